@@ -17,12 +17,13 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import requests
 
 from benchmarks.journals import OTEL_PRISM, measured
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.draft import Draft, step
 from opentelemetry_prism.trajectories.usage import Tokens

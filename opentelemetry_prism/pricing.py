@@ -2,10 +2,12 @@
 
 import functools
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
+
+from opentelemetry_prism.backports import UTC
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from opentelemetry_prism import guard, settings
+from opentelemetry_prism.backports import BaseExceptionGroup
 from tests.support.receiver import Receiver
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -32,7 +33,7 @@ def internal_errors():
     yield errors
     guard.error_listeners.clear()
     if errors:
-        raise ExceptionGroup("the guard caught failures", errors)
+        raise BaseExceptionGroup("the guard caught failures", errors)
 
 
 @pytest.fixture

@@ -3,13 +3,14 @@
 import functools
 import re
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import click
 
 from opentelemetry_prism import timeline
+from opentelemetry_prism.backports import parse_datetime, parse_time
 from opentelemetry_prism.cli.options import json_option, optional_dir_option
 from opentelemetry_prism.timeline.team.shapes import Window
 from opentelemetry_prism.timeline.team.windows import WindowError
@@ -37,10 +38,10 @@ def _moment(context: click.Context, option: click.Parameter, value: str | None) 
     try:
         if re.match(r"\d\d?:", text):
             now = datetime.now()
-            today = datetime.combine(now, time.fromisoformat(text.zfill(len(text) + 2 - text.index(":"))))
+            today = datetime.combine(now, parse_time(text.zfill(len(text) + 2 - text.index(":"))))
             return today if today.timestamp() <= now.timestamp() else today - timedelta(days=1)
         if "-" in text:
-            return datetime.fromisoformat(text)
+            return parse_datetime(text)
     except ValueError:
         pass
     raise click.BadParameter(

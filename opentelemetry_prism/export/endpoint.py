@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.guard import notice
 from opentelemetry_prism.journal.cursor import Address, Role
 from opentelemetry_prism.privacy.masking import register_secret

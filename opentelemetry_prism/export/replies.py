@@ -2,13 +2,13 @@
 
 import json
 from contextlib import suppress
-from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.export.answers import ACCEPTED, CHECK_ENDPOINT, Answer, Verdict, partial_success
 
 # Some receivers acknowledge with a word. Any other word, such as "Unauthorized", must not move the cursor.

@@ -78,7 +78,7 @@ class _HashedIds(RandomIdGenerator):
 
 
 def _hash(text: str, size: int) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:size]) or 1
+    return int.from_bytes(hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:size], "big") or 1
 
 
 def _layers(value: object) -> Iterator[Node]:

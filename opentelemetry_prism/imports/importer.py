@@ -112,7 +112,7 @@ class Importer:
         """The journal is asked, since it also knows the failures of earlier imports and long past lines."""
         if not self._held:
             return
-        traces = {span.context.trace_id.to_bytes(16) for span in self._held}
+        traces = {span.context.trace_id.to_bytes(16, "big") for span in self._held}
         failed = set()
         for _, stored in self._stored():
             if stored.payload[TRACE_ID] in traces:
@@ -156,7 +156,7 @@ class Importer:
 
 
 def _ids(span: ReadableSpan) -> bytes:
-    return int.to_bytes(span.context.trace_id << 64 | span.context.span_id, 24)
+    return int.to_bytes(span.context.trace_id << 64 | span.context.span_id, 24, "big")
 
 
 def _has_error_text(span: ReadableSpan) -> bool:

@@ -70,7 +70,7 @@ def identifier(node: Node, key: str, size: int) -> int:
     if len(text) in (0, 2 * size) and _HEX.fullmatch(text):
         return int(text or "0", 16)
     if _BASE64_ID[size].fullmatch(text):
-        return int.from_bytes(base64.urlsafe_b64decode(text))
+        return int.from_bytes(base64.urlsafe_b64decode(text), "big")
     raise InvalidError(f"has a {key} that is not {2 * size} hex digits")
 
 

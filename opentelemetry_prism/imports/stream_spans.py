@@ -103,7 +103,7 @@ class RunSpans:
 
     def _context(self, number: int) -> SpanContext:
         digest = hashlib.blake2b(f"{self._run_id}/{number}".encode(), digest_size=8).digest()
-        return SpanContext(self.trace_id, int.from_bytes(digest) or 1, False, _SAMPLED)
+        return SpanContext(self.trace_id, int.from_bytes(digest, "big") or 1, False, _SAMPLED)
 
 
 def _usage(keys: tuple[str, ...], tokens: Tokens, more_output: int = 0) -> dict[str, int | None]:

@@ -2,36 +2,54 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar
 
 import wrapt
-from opentelemetry.instrumentation.dependencies import get_dependency_conflicts
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded, notice
+from opentelemetry_prism.instrumentation.features import Undo, undo_all
+from opentelemetry_prism.libraries import Library
+
+
+@dataclass(slots=True)
+class Patched:
+    """What one `instrument()` has done so far. `missing` and `recorded` hold each feature's `records`."""
+
+    recorded: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    undo: list[Undo] = field(default_factory=list)
 
 
 class LibraryInstrumentor(BaseInstrumentor):
-    """Patches a library when the app imports it, wholly or not at all.
+    """Patches a library when the app imports it, feature by feature, whatever its version.
 
-    A subclass names the versions it supports in `requirement`. Its `hooks` map a module of the library to
-    the module of ours whose `PATCHES` go in once that one is imported. Neither is imported before then.
+    A subclass's `hooks` map a module of the library to the module of ours whose `FEATURES` go in once that
+    one is imported. Neither is imported before then.
     """
 
-    requirement: ClassVar[str]
+    library: ClassVar[Library]
     hooks: ClassVar[Mapping[str, str]]
+    requirement: ClassVar[str]
 
     # None while nothing may be patched. BaseInstrumentor is a singleton whose __init__ runs repeatedly.
-    _undo: list[Callable[[], None]] | None = None
+    _patched: Patched | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "library" in vars(cls):
+            cls.requirement = f"{cls.library.name} >= {cls.library.floor}"
 
     def instrumentation_dependencies(self) -> Collection[str]:
         return (self.requirement,)
 
     def instrument(self, **kwargs: Any) -> None:
         if not self.is_instrumented_by_opentelemetry and not settings.load().disabled:
-            # The version is checked at import, so that a library that is absent or unused costs nothing.
+            # The patches' targets are the test, not the version.
             super().instrument(**kwargs | {"skip_dep_check": True})
 
     def uninstrument(self, **kwargs: Any) -> None:
@@ -39,35 +57,40 @@ class LibraryInstrumentor(BaseInstrumentor):
             super().uninstrument(**kwargs)
 
     def _instrument(self, **kwargs: Any) -> None:
-        undo = self._undo = []
+        patched = self._patched = Patched()
         for trigger, hooks in self.hooks.items():
-            wrapt.register_post_import_hook(functools.partial(self._patch, hooks, undo), trigger)
+            wrapt.register_post_import_hook(functools.partial(self._patch, hooks, patched), trigger)
 
     def _uninstrument(self, **kwargs: Any) -> None:
-        undo, self._undo = self._undo, None
-        for restore in reversed(undo or ()):
-            restore()
+        patched, self._patched = self._patched, None
+        if patched is not None:
+            undo_all(patched.undo)
 
-    @guarded("instrumenting a library")
-    def _patch(self, hooks: str, undo: list[Callable[[], None]], _library: object) -> None:
+    @guarded("Instrumenting a library")
+    def _patch(self, hooks: str, patched: Patched, _library: object) -> None:
         # An import hook cannot be withdrawn, so one from before an uninstrument() must do nothing.
-        if undo is not self._undo:
+        if patched is not self._patched:
             return
-        conflict = get_dependency_conflicts([self.requirement])
-        # With no metadata, as in a frozen app, the hooks themselves are the test.
-        if conflict is not None and conflict.found:
-            self._give_up(f"{conflict.found} is not traced. Install {self.requirement!r} to trace it.")
-            return
-        for patch in importlib.import_module(hooks).PATCHES:
-            try:
-                undo.append(patch.apply())
-            except (ImportError, AttributeError):
-                self._give_up(
-                    f"{patch.module.partition('.')[0]} is not traced, because this version has no "
-                    f"{patch.module}.{patch.name}. Upgrade opentelemetry-prism."
-                )
-                return
+        missing = []
+        try:
+            features = importlib.import_module(hooks).FEATURES
+        except (ImportError, AttributeError):
+            features, missing = (), ["its calls"]
+        for feature in features:
+            if feature.applies():
+                done = feature.apply()
+                patched.undo += done or ()
+                if feature.records:
+                    (missing if done is None else patched.recorded).append(feature.records)
+        if missing:
+            patched.missing += missing
+            notice(
+                f"{self._release()} lacks a part that tracing relies on, so this will not be recorded: "
+                f"{'; '.join(missing)}. Releases {self.library.floor} to {self.library.newest} are tested. "
+                "`otel-prism doctor` says what to do."
+            )
 
-    def _give_up(self, reason: str) -> None:
-        self._uninstrument()
-        notice(reason)
+    def _release(self) -> str:
+        with suppress(PackageNotFoundError):  # A frozen app has no metadata.
+            return f"{self.library.name} {version(self.library.name)}"
+        return self.library.name

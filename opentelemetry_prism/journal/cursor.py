@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.journal.format import Kind, frame, scan
 
 

@@ -6,9 +6,9 @@ import time
 from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.guard import notice, tell_listeners
 from opentelemetry_prism.journal import locks
 

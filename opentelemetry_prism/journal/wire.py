@@ -8,7 +8,7 @@ def varint(number: int) -> bytes:
         return _ONE_BYTE[number]
     if number < 16384:
         return (number & 127 | 128 | number >> 7 << 8).to_bytes(2, "little")
-    return (number & 127 | 128).to_bytes() + varint(number >> 7)
+    return (number & 127 | 128).to_bytes(1, "big") + varint(number >> 7)
 
 
 def sized(body: bytes) -> bytes:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opentelemetry.trace import Link, StatusCode
 
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.conventions import ERROR_TYPE, SCOPE_NAME
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.privacy import dialects, failed_traces

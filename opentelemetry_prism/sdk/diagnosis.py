@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from enum import StrEnum
 from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from opentelemetry.instrumentation.dependencies import get_dependency_conflicts
 from packaging.requirements import Requirement
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.export.answers import Verdict
 from opentelemetry_prism.export.endpoint import (
     Endpoint,

@@ -32,7 +32,7 @@ _PLAIN = frozenset((str, int, float, bool, tuple))
 _TEXT = frozenset((str,))
 # Of a parent's flags, a child keeps only these.
 _FLAGS = [TraceFlags(flags) for flags in range(4)]
-_SAMPLED, _ROOT_FLAGS = TraceFlags.SAMPLED, TraceFlags.SAMPLED | TraceFlags.RANDOM_TRACE_ID
+_SAMPLED, _ROOT_FLAGS = TraceFlags.SAMPLED, TraceFlags.SAMPLED | 2  # The flag for a random id.
 _NONE: BoundedList[Any] = BoundedList(0)
 
 

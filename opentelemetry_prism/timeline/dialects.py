@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 
 from opentelemetry_prism import conventions as names
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.timeline.usage import Usage
 
 

@@ -1,11 +1,12 @@
 """A framework's model call, which gets a span only if no traced client beneath it makes one."""
 
 import time
-from typing import Any, Self, cast
+from typing import Any, cast
 
 from opentelemetry.context import Context
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.tracing import ambient, content, values
 from opentelemetry_prism.tracing.model_calls import ModelCall

@@ -2,9 +2,10 @@
 
 import time
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import outcomes, values
 

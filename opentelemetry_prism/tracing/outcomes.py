@@ -1,6 +1,7 @@
 """What an exception means for a span. Only its type is read: its message may quote a prompt."""
 
 from opentelemetry_prism import conventions
+from opentelemetry_prism.backports import BaseExceptionGroup
 from opentelemetry_prism.tracing import values
 
 

@@ -1,11 +1,12 @@
 """The spans of retrieval and indexing. They take known `rag.*` keys only, whatever filter comes after."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from opentelemetry.context import Context, create_key
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import ambient, values
 from opentelemetry_prism.tracing.scopes import Attributes, Scope

@@ -7,13 +7,14 @@ A kind of span subclasses `Scope`. Its constructor only stores its arguments; `_
 import time
 from collections.abc import Mapping
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded, report
 from opentelemetry_prism.privacy import failed_traces
 from opentelemetry_prism.tracing import ambient, content, metrics, outcomes, providers, values

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Self
 
 from opentelemetry.context import Context
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import ambient, values
 from opentelemetry_prism.tracing.decorators import F, decorate

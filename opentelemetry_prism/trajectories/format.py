@@ -3,8 +3,10 @@
 import json
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
+
+from opentelemetry_prism.backports import UTC
 
 EVENT = "agent_trajectory"
 VERSION = 1

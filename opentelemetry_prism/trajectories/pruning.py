@@ -9,11 +9,12 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.journal import locks
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.lines import open_file

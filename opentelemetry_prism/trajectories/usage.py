@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import pricing
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.trajectories.format import Record, known
 
 # The attributes of a model call's span and of a run's, in the order of `Tokens.counts`.

@@ -1,8 +1,10 @@
 """JSON values by their expected type. A number may be written as text, and any other type is absent."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
+
+from opentelemetry_prism.backports import UTC, parse_datetime
 
 _MAX_NUMBER = 2**53
 
@@ -30,6 +32,6 @@ def moment(value: object) -> datetime | None:
     """From ISO 8601. A time with no zone is in UTC."""
     if isinstance(value, str):
         with suppress(ValueError, OverflowError):
-            when = datetime.fromisoformat(value)
+            when = parse_datetime(value)
             return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
     return None

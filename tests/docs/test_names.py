@@ -2,10 +2,10 @@
 
 import re
 import shlex
-import tomllib
 
 import click
 import pytest
+import tomli
 
 from opentelemetry_prism.cli.main import main
 from tests.docs.pages import PAGES, ROOT, blocks, text, tokens
@@ -64,7 +64,7 @@ def test_the_command_page_has_every_command():
 
 
 def test_the_architecture_page_has_the_layers_that_are_enforced():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    project = tomli.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
     section = text("docs/architecture.md").partition("## Layers")[2].partition("##")[0]
     rows = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)

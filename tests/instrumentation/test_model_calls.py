@@ -1,7 +1,7 @@
 import asyncio
 import json
 import pickle
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import anthropic
 import openai
@@ -11,6 +11,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 from opentelemetry.trace import SpanKind, StatusCode
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.instrumentation.clients import reader
 from opentelemetry_prism.instrumentation.openai.providers import provider_name
 from opentelemetry_prism.testing import in_memory_telemetry

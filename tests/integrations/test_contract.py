@@ -17,6 +17,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.instrumentation.features import exists
 from opentelemetry_prism.tracing import metrics, providers, scopes, values
 from tests.integrations.subject import CANARY, NAMES, draw, load, sorted_tree, tree_of
 from tests.support.processes import run_app
@@ -209,11 +210,12 @@ def test_memory_is_flat_after_a_thousand_runs(subject, tracing):
 
 def patched_objects(instrumentors):
     hooks = [module for instrumentor in instrumentors for module in instrumentor.hooks.values()]
+    features = [feature for module in hooks for feature in importlib.import_module(module).FEATURES]
     found = []
-    for patch in (patch for module in hooks for patch in importlib.import_module(module).PATCHES):
-        if hasattr(patch, "wrapper"):
+    for patch in (patch for feature in features for way in feature.ways for patch in way):
+        if hasattr(patch, "wrapper") and exists(f"{patch.module}:{patch.name}"):
             *path, name = patch.name.split(".")
-            found.append(vars(reduce(getattr, path, importlib.import_module(patch.module)))[name])
+            found.append(vars(reduce(getattr, path, importlib.import_module(patch.module))).get(name))
     return found
 
 

@@ -132,7 +132,7 @@ def test_a_newer_format_is_left_untouched(monkeypatch, journal_dir, caplog):
 def test_hundreds_of_short_writers_leave_few_files(journal_dir):
     for number in range(200):
         writer = Writer(journal_dir, [], Limits(1 << 28, 3600), Ledger(journal_dir))
-        span = Span(trace_id=bytes(16), span_id=number.to_bytes(8))
+        span = Span(trace_id=bytes(16), span_id=number.to_bytes(8, "big"))
         writer.append(Entry(Kind.SPAN, Source(), span.SerializeToString()))
         writer.release()
     assert len(stored(journal_dir)) == 200

@@ -3,12 +3,12 @@
 import inspect
 import pkgutil
 import re
-import tomllib
 from operator import attrgetter
 from pathlib import Path
 
 import click
 import pytest
+import tomli
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.cli.main import main
@@ -199,7 +199,7 @@ def test_routes():
 
 
 def test_entry_points_and_extras():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert (project["name"], list(project["scripts"])) == ("opentelemetry-prism", ["otel-prism"])
     assert {"cost", "ui", "grpc"} <= set(project["optional-dependencies"])
     assert {group: set(names) for group, names in project["entry-points"].items()} == {

@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.backports import UTC
 from tests.release.record import DESTINATION_ID, STORED
 from tests.support.otlp import from_json
 from tests.support.processes import otel_prism, otel_prism_json, run_app

@@ -60,5 +60,7 @@ def replay_logs(document, provider):
 
 
 def _link(link):
-    context = SpanContext(int.from_bytes(link.trace_id), int.from_bytes(link.span_id), is_remote=True)
+    context = SpanContext(
+        int.from_bytes(link.trace_id, "big"), int.from_bytes(link.span_id, "big"), is_remote=True
+    )
     return Link(context, attributes(link))

@@ -1,7 +1,8 @@
-from datetime import UTC, timedelta, timezone
+from datetime import timedelta, timezone
 
 import pytest
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.timeline import AlertTracker, digest, health
 from tests.timeline.teams import ms
 

@@ -1,5 +1,4 @@
 import asyncio
-import enum
 import gc
 import math
 import threading
@@ -10,6 +9,7 @@ from opentelemetry import trace
 from opentelemetry.trace import SpanKind, StatusCode
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.backports import BaseExceptionGroup, StrEnum
 from opentelemetry_prism.tracing import agents, content, names, providers
 from tests.support.processes import run_app
 
@@ -137,7 +137,7 @@ def test_racing_endings_count_once(seen):
     assert len(seen.spans) == seen.points("gen_ai.execute_tool.duration")[0].count == 200
 
 
-class Role(enum.StrEnum):
+class Role(StrEnum):
     PLANNER = "planner"
 
 

@@ -2,13 +2,14 @@
 
 import json
 import tempfile
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.trajectories import documents, filter_runs, format, prune, read, summarize
 from opentelemetry_prism.trajectories.filters import Filter
 from opentelemetry_prism.trajectories.index import Index

@@ -2,11 +2,12 @@
 
 import json
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.journal import locks
 from opentelemetry_prism.trajectories import sink
 from tests.support.processes import otel_prism_json, start_app

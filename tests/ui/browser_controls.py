@@ -1,9 +1,9 @@
 import re
-from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
 
+from opentelemetry_prism.backports import parse_datetime
 from opentelemetry_prism.timeline.wording import format_duration
 
 
@@ -65,7 +65,7 @@ def test_dragging_across_the_lanes_zooms(page, team):
 )
 def test_a_range_across_midnight_has_a_date_at_both_ends(page, team, end, shown):
     page.set_viewport_size({"width": 800, "height": 700})
-    page.goto(f"{team.url}#to={datetime.fromisoformat(end).timestamp() * 1000:.0f}")
+    page.goto(f"{team.url}#to={parse_datetime(end).timestamp() * 1000:.0f}")
     expect(page.locator(".range-text")).to_have_text(shown)
     expect(page.locator("#theme")).to_be_in_viewport(ratio=1)
 

@@ -1,8 +1,9 @@
 """Made-up trajectories."""
 
 import hashlib
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.draft import Draft, step
 from opentelemetry_prism.trajectories.usage import Tokens

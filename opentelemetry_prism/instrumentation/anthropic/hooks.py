@@ -7,6 +7,7 @@ from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.anthropic.messages import MessagesReader
 from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
 from opentelemetry_prism.instrumentation.clients.reader import fields
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 
 _CLIENT = "anthropic._base_client"
@@ -47,3 +48,4 @@ PATCHES = (
     *around(_CLIENT, "SyncAPIClient._attempt_request", "AsyncAPIClient._attempt_request", _send),
     *reading.patches("anthropic"),
 )
+FEATURES = (Feature("its calls", PATCHES),)

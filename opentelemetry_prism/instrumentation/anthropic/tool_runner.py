@@ -12,6 +12,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients.reader import fields
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing import values
 from opentelemetry_prism.tracing.agents import Run
@@ -90,3 +91,4 @@ PATCHES = (
     Patch(_RUNNER, "BaseToolRunner._should_stop", _should_stop),
     Patch(_RUNNER, "BaseToolRunner._tool_use_span", _use_tool),
 )
+FEATURES = (Feature("its calls", PATCHES),)

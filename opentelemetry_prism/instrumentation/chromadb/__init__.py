@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class ChromaInstrumentor(LibraryInstrumentor):
-    requirement = "chromadb >= 1.5"
+    library = LIBRARIES["chromadb"]
     hooks = MappingProxyType({"chromadb": f"{__name__}.hooks"})

@@ -4,6 +4,7 @@ from typing import Any
 
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import argument, size
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
 
 _SYSTEM = "chroma"
@@ -40,3 +41,4 @@ PATCHES = tuple(
         opener,
     )
 )
+FEATURES = (Feature("its calls", PATCHES),)

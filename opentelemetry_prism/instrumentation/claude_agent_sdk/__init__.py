@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class ClaudeAgentSDKInstrumentor(LibraryInstrumentor):
-    requirement = "claude-agent-sdk >= 0.2.205"
+    library = LIBRARIES["claude-agent-sdk"]
     hooks = MappingProxyType({"claude_agent_sdk": f"{__name__}.hooks"})

@@ -12,6 +12,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.claude_agent_sdk.conversations import Conversation
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing.decorators import decorate
 
@@ -96,3 +97,4 @@ PATCHES = (
     _before("_NotifyingSendStream.send", _frame),
     _before("Query.close", _disconnect),
 )
+FEATURES = (Feature("its calls", PATCHES),)

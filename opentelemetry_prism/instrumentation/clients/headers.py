@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Callable, Iterable
-from datetime import datetime
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import parse_datetime
 from opentelemetry_prism.tracing import values
 
 _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
@@ -25,7 +25,7 @@ def _duration(text: str) -> float | None:
 
 
 def _time_until(text: str) -> float | None:
-    moment = datetime.fromisoformat(text)
+    moment = parse_datetime(text)
     return max(moment.timestamp() - time.time(), 0.0) if moment.tzinfo else None
 
 

@@ -5,9 +5,11 @@ They are not generators: an event loop that shuts down would close a wrapper and
 
 import sys
 import time
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import wrapt
+
+from opentelemetry_prism.backports import Self
 
 if TYPE_CHECKING:
     from opentelemetry_prism.instrumentation.clients.attempts import Attempt
@@ -80,7 +82,7 @@ class WatchedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
             return
         # An app that reads the bytes itself gets its transport error just after this close. Such an error
         # refers to the request, unlike one of the app's own that happens to be in flight.
-        error = sys.exception()
+        error = sys.exc_info()[1]
         if error is not None and any(value is request for value in vars(error).values()):
             attempt.end(error)
         else:

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class GoogleGenAIInstrumentor(LibraryInstrumentor):
-    requirement = "google-genai >= 3.12"
+    library = LIBRARIES["google-genai"]
     hooks = MappingProxyType({"google.genai": f"{__name__}.hooks"})

@@ -19,6 +19,7 @@ from opentelemetry_prism.instrumentation.clients import attempts
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.clients.reader import fields, integer
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.google_genai.readers import EmbeddingsReader, GenerationReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 from opentelemetry_prism.tracing.tools import ToolCall
@@ -121,3 +122,4 @@ PATCHES = (
     Patch(_MODULE, "HttpResponse.segments", _watch),
     Patch(_MODULE, "HttpResponse.async_segments", _watch),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -7,10 +7,11 @@ it runs in a copy of the context, so it cannot make a span current for a tool's 
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class LangChainInstrumentor(LibraryInstrumentor):
-    requirement = "langchain-core >= 1.9"
+    library = LIBRARIES["langchain-core"]
     hooks = MappingProxyType(
         {
             "langchain_core.language_models.chat_models": f"{__name__}.chat",

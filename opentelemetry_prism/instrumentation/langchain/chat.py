@@ -6,6 +6,7 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.langchain import messages
 from opentelemetry_prism.instrumentation.langchain.steps import Step, around_streams
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, around
@@ -118,3 +119,4 @@ PATCHES = (
     _on(_MANAGERS, "CallbackManagerForLLMRun.on_llm_end", _stream_end),
     _on(_MANAGERS, "AsyncCallbackManagerForLLMRun.on_llm_end", _stream_end),
 )
+FEATURES = (Feature("its calls", PATCHES),)

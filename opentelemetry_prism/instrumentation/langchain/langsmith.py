@@ -5,6 +5,7 @@ from typing import Any
 
 from opentelemetry_prism.guard import guarded, notice
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing import providers
 
@@ -31,3 +32,4 @@ def _create_span(wrapped: Callable[..., Any], exporter: Any, args: Arguments, kw
 PATCHES = (
     Patch("langsmith._internal.otel._otel_exporter", "OTELExporter._create_span_for_run", _create_span),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.langchain.steps import Step
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, around
 from opentelemetry_prism.tracing.rag_scopes import MAX_CHUNK_EVENTS, Request
@@ -26,3 +27,4 @@ def _open(retriever: Any, _args: Arguments, kwargs: Keywords) -> _Retrieval | No
 
 
 PATCHES = around("langchain_core.retrievers", "BaseRetriever.invoke", "BaseRetriever.ainvoke", _open)
+FEATURES = (Feature("its calls", PATCHES),)

@@ -4,6 +4,7 @@ from typing import Any
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.langchain.steps import Step
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, around
 from opentelemetry_prism.tracing import content
@@ -32,3 +33,4 @@ class _ToolStep(Step[ToolCall]):
 
 
 PATCHES = around("langchain_core.tools.base", "BaseTool.run", "BaseTool.arun", _ToolStep)
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class LangGraphInstrumentor(LibraryInstrumentor):
-    requirement = "langgraph >= 1.3"
+    library = LIBRARIES["langgraph"]
     hooks = MappingProxyType({"langgraph.pregel.main": f"{__name__}.hooks"})

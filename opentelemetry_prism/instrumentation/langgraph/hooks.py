@@ -1,5 +1,6 @@
 """Where LangGraph is patched. `invoke`, `batch` and the event streams all run through `stream`."""
 
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.langchain.steps import around_streams
 from opentelemetry_prism.instrumentation.langgraph import graphs, nodes
 from opentelemetry_prism.instrumentation.patches import around
@@ -11,3 +12,4 @@ PATCHES = (
     ),
     *around("langgraph.pregel._runner", "run_with_retry", "arun_with_retry", nodes.open_task),
 )
+FEATURES = (Feature("its calls", PATCHES),)

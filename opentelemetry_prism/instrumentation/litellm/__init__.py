@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class LiteLLMInstrumentor(LibraryInstrumentor):
-    requirement = "litellm >= 1.114"
+    library = LIBRARIES["litellm"]
     hooks = MappingProxyType({"litellm": f"{__name__}.hooks"})

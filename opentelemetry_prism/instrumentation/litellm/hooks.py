@@ -16,6 +16,7 @@ from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients.reader import Reader, fields
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.litellm.calls import Call
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
@@ -143,3 +144,4 @@ PATCHES = (
         _close,
     ),
 )
+FEATURES = (Feature("its calls", PATCHES),)

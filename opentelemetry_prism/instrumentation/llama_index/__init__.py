@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class LlamaIndexInstrumentor(LibraryInstrumentor):
-    requirement = "llama-index-core >= 0.14.26"
+    library = LIBRARIES["llama-index-core"]
     hooks = MappingProxyType({"llama_index.core": f"{__name__}.hooks"})

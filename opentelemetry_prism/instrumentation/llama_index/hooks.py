@@ -1,5 +1,6 @@
 """The dispatcher tells of most calls. Patches cover those it does not announce, and models' streams."""
 
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.llama_index import indexing, models, retrieval, workflows
 from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Listener
 from opentelemetry_prism.instrumentation.llama_index.overrides import Overrides
@@ -24,3 +25,4 @@ PATCHES = (
     *indexing.PATCHES,
     *workflows.PATCHES,
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,10 +3,11 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class MCPInstrumentor(LibraryInstrumentor):
-    requirement = "mcp >= 2.4"
+    library = LIBRARIES["mcp"]
     hooks = MappingProxyType(
         {"mcp": f"{__name__}.hooks", "fastmcp.client.telemetry": f"{__name__}.fastmcp_hooks"}
     )

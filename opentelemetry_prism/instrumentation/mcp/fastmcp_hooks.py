@@ -5,6 +5,7 @@ from typing import Any
 
 from fastmcp.telemetry import suppress_fastmcp_telemetry
 
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 
 
@@ -14,3 +15,4 @@ def _silent_tracer(wrapped: Callable[..., Any], _: object, args: Arguments, kwar
 
 
 PATCHES = (Patch("fastmcp.client.telemetry", "get_tracer", _silent_tracer),)
+FEATURES = (Feature("its calls", PATCHES),)

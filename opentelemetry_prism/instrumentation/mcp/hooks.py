@@ -9,6 +9,7 @@ from mcp_types import ErrorData
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.mcp import client, server
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
@@ -63,3 +64,4 @@ PATCHES = (
     Patch("mcp.shared.jsonrpc_dispatcher", "send_span", _send_span),
     Patch("mcp.server._otel", "OpenTelemetryMiddleware.__call__", _handle),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class OpenAIInstrumentor(LibraryInstrumentor):
-    requirement = "openai >= 3.76"
+    library = LIBRARIES["openai"]
     hooks = MappingProxyType({"openai": f"{__name__}.hooks"})

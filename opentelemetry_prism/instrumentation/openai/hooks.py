@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
 from opentelemetry_prism.instrumentation.openai.providers import provider_name
@@ -68,3 +69,4 @@ PATCHES = (
     *around("openai._client", "OpenAI._send_request", "AsyncOpenAI._send_request", _send),
     *reading.patches("openai"),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class OpenAIAgentsInstrumentor(LibraryInstrumentor):
-    requirement = "openai-agents >= 0.28"
+    library = LIBRARIES["openai-agents"]
     hooks = MappingProxyType({"agents": f"{__name__}.hooks"})

@@ -9,6 +9,7 @@ from agents.tool import FunctionToolResult
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai_agents.models import traced_response, traced_stream
 from opentelemetry_prism.instrumentation.openai_agents.teams import Team, current_team
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, StepOpener, around
@@ -133,3 +134,4 @@ PATCHES = (
     _awaiting("agents.tool_guardrails", "ToolInputGuardrail.run", partial(_guardrail, "tool_input")),
     _awaiting("agents.tool_guardrails", "ToolOutputGuardrail.run", partial(_guardrail, "tool_output")),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class PydanticAIInstrumentor(LibraryInstrumentor):
-    requirement = "pydantic-ai-slim >= 2.77"
+    library = LIBRARIES["pydantic-ai-slim"]
     hooks = MappingProxyType({"pydantic_ai": f"{__name__}.hooks"})

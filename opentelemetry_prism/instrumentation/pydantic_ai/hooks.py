@@ -9,6 +9,7 @@ from opentelemetry.trace import NoOpTracerProvider
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
 from opentelemetry_prism.guard import Guard, guarded
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.instrumentation.pydantic_ai.steps import ModelStep, RunStep, Step, ToolStep
 
@@ -70,3 +71,4 @@ PATCHES = (
     _replace("wrap_output_process", None),
     Patch("pydantic_ai.agent", "Agent._resolve_instrumentation_settings", _always_on),
 )
+FEATURES = (Feature("its calls", PATCHES),)

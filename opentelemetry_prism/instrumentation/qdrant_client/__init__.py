@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class QdrantInstrumentor(LibraryInstrumentor):
-    requirement = "qdrant-client >= 1.21"
+    library = LIBRARIES["qdrant-client"]
     hooks = MappingProxyType({"qdrant_client": f"{__name__}.hooks"})

@@ -4,6 +4,7 @@ from typing import Any
 
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import argument, size
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
 
 _SYSTEM = "qdrant"
@@ -67,3 +68,4 @@ PATCHES = (
         for client in ("QdrantClient", "AsyncQdrantClient")
     ),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -3,8 +3,9 @@
 from types import MappingProxyType
 
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
 
 
 class SentenceTransformersInstrumentor(LibraryInstrumentor):
-    requirement = "sentence-transformers >= 6.3"
+    library = LIBRARIES["sentence-transformers"]
     hooks = MappingProxyType({"sentence_transformers": f"{__name__}.hooks"})

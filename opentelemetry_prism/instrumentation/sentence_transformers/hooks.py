@@ -6,6 +6,7 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import argument, size
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
 from opentelemetry_prism.tracing import rag, values
 
@@ -77,3 +78,4 @@ PATCHES = (
     rag_steps.blocking(_MODULE, "CrossEncoder.predict", _predict),
     rag_steps.blocking(_MODULE, "CrossEncoder.rank", _rank),
 )
+FEATURES = (Feature("its calls", PATCHES),)

@@ -79,7 +79,7 @@ def read_row(payload: bytes, names: Mapping[str, str], *, ended: bool = True) ->
     attributes = dict(map(_pair, span.attributes))
     get, trace_id, span_id, parent_id = attributes.get, span.trace_id, span.span_id, span.parent_span_id
     kind, name, status, error, embeds, untimed = _shape(span.name, span.status.code, *map(get, _SHAPE_KEYS))
-    trace, start = int.from_bytes(trace_id), span.start
+    trace, start = int.from_bytes(trace_id, "big"), span.start
     run_id = get(c.RUN_ID)
     tokens = None
     facts: tuple[Any, ...] = ()
@@ -100,9 +100,9 @@ def read_row(payload: bytes, names: Mapping[str, str], *, ended: bool = True) ->
     if error is None and status == c.FAILED:  # Other libraries name the exception in an event.
         error = clean_code(_raised(payload))
     return Row(
-        hash((trace, int.from_bytes(span_id))),
-        hash((trace, int.from_bytes(parent_id))) if parent_id else 0,
-        hash((trace, int.from_bytes(run_id.encode()), 0)) if type(run_id) is str else 0,
+        hash((trace, int.from_bytes(span_id, "big"))),
+        hash((trace, int.from_bytes(parent_id, "big"))) if parent_id else 0,
+        hash((trace, int.from_bytes(run_id.encode(), "big"), 0)) if type(run_id) is str else 0,
         trace_id + span_id,
         start,
         (start if untimed else max(span.end, start)) if ended else OPEN,

@@ -103,7 +103,7 @@ class Sheet:
         ]
         plain = {name: getattr(self, name) for name in _PLAIN}
         body = marshal.dumps((plain, shelves, self.keys.tobytes(), self.parents.tobytes(), rows))
-        return _HEADING + crc32(body).to_bytes(4) + body
+        return _HEADING + crc32(body).to_bytes(4, "big") + body
 
     @classmethod
     def load(cls, path: Path) -> "Sheet | None":
@@ -113,7 +113,7 @@ class Sheet:
         except OSError:
             return None
         body = data[len(_HEADING) + 4 :]
-        if data[: len(_HEADING) + 4] != _HEADING + crc32(body).to_bytes(4):
+        if data[: len(_HEADING) + 4] != _HEADING + crc32(body).to_bytes(4, "big"):
             return None
         plain, shelves, keys, parents, rows = marshal.loads(body)
         sheet = cls()

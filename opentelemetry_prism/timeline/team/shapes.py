@@ -1,6 +1,8 @@
 """The JSON of a window. Times are Unix milliseconds, and the key of an unknown value is absent."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, TypedDict
+
+from opentelemetry_prism.backports import NotRequired
 
 VERSION = 1
 YOU = "you"

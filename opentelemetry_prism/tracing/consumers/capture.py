@@ -4,12 +4,13 @@ import copy
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Any, Literal, Self
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from opentelemetry.trace import format_span_id, format_trace_id
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.privacy.snapshots import snapshot
 from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.consumers import messages

@@ -2,13 +2,14 @@
 
 import threading
 from collections import OrderedDict
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from opentelemetry.trace import format_span_id, format_trace_id
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.tracing import values
 from opentelemetry_prism.tracing.agents import MAX_OPEN_CHILDREN, Run
 from opentelemetry_prism.tracing.consumers import messages

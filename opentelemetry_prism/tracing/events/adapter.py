@@ -20,9 +20,10 @@ import time
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Self, TypeVar, overload
+from typing import TypeVar, overload
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import Guard, guarded, notice
 from opentelemetry_prism.tracing import ambient
 from opentelemetry_prism.tracing.events import runs, steps, workflows

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from opentelemetry.context import Context
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.backports import UTC, parse_datetime
 from opentelemetry_prism.tracing import values
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -62,7 +63,7 @@ class Fields:
     def time(self, name: str) -> int | None:
         """Unix nanoseconds, from ISO 8601. A time with no zone is UTC."""
         try:
-            moment = datetime.fromisoformat(self.text(name) or "")
+            moment = parse_datetime(self.text(name) or "")
         except ValueError:
             return None
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,8 +1,9 @@
 """The names, figures and times in a stream's frames."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.guard import notice
 from opentelemetry_prism.trajectories import values
 

@@ -5,9 +5,10 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
+from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.trajectories.format import Record
 from opentelemetry_prism.trajectories.streams.backends import READERS
