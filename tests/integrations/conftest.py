@@ -7,9 +7,11 @@ from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry_prism.testing import in_memory_telemetry
 from opentelemetry_prism.tracing import providers
 from tests.integrations.subject import OFFLINE
+from tests.support.loopback import refuse_other_hosts
 from tests.support.model_server import ModelServer
 
 os.environ.update(OFFLINE)
+refuse_other_hosts()
 
 
 class OpenSpans(SpanProcessor):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.loopback import refuse_other_hosts
 from tests.support.model_server import Reply, ToolCall, Usage
 from tests.support.receiver import wait_until
 
@@ -90,6 +91,7 @@ class Subject:
 def load(name):
     """Skips if the library is missing, unless PRISM_TEST_REQUIRE names this subject."""
     os.environ.update(OFFLINE)
+    refuse_other_hosts()
     try:
         return importlib.import_module(f"{__package__}.subjects.{name}").SUBJECT
     except ModuleNotFoundError as error:
