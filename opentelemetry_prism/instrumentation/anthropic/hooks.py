@@ -46,6 +46,5 @@ def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
 PATCHES = (
     Patch(_CLIENT, "BaseClient._tracer", _own_tracer),
     *around(_CLIENT, "SyncAPIClient._attempt_request", "AsyncAPIClient._attempt_request", _send),
-    *reading.patches("anthropic"),
 )
-FEATURES = (Feature("its calls", PATCHES),)
+FEATURES = (Feature("its calls", PATCHES), *reading.features("anthropic"))

@@ -7,17 +7,27 @@ from typing import Any
 
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt, awaiting
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, DirectPatch, Keywords, Patch, Step, around
 
 
-def patches(library: str) -> tuple[Patch, ...]:
+def features(library: str) -> tuple[Feature, ...]:
+    """Without any of these, a call still ends when its response is closed."""
     streaming = f"{library}._streaming"
     return (
-        DirectPatch(f"{library}._base_client", "BaseClient._process_response_data", _reading_events),
-        Patch(streaming, "Stream.__stream__", _watch_events),
-        Patch(streaming, "AsyncStream.__stream__", _watch_events),
-        *around(streaming, "Stream.close", "AsyncStream.close", _close),
-        *around(f"{library}._response", "APIResponse.read", "AsyncAPIResponse.read", _read_body),
+        Feature(
+            "the tokens and replies of streams",
+            [DirectPatch(f"{library}._base_client", "BaseClient._process_response_data", _reading_events)],
+        ),
+        Feature(
+            "errors inside streams",
+            [Patch(streaming, f"{stream}.__stream__", _watch_events) for stream in ("Stream", "AsyncStream")],
+        ),
+        Feature(None, around(streaming, "Stream.close", "AsyncStream.close", _close)),
+        Feature(
+            "the tokens and replies of with_streaming_response",
+            around(f"{library}._response", "APIResponse.read", "AsyncAPIResponse.read", _read_body),
+        ),
     )
 
 

@@ -1,19 +1,17 @@
 """Where the `openai` client is patched."""
 
+import functools
 import json
-import weakref
-from collections.abc import Callable
 from typing import Any
 
-from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
+from opentelemetry_prism.instrumentation.clients import attempts, peers, reading, sending
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
 from opentelemetry_prism.instrumentation.openai.providers import provider_name
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
+from opentelemetry_prism.instrumentation.patches import Step, around
 from opentelemetry_prism.tracing import content
 
 _APIS: dict[str, type[Reader]] = {
@@ -26,22 +24,16 @@ _PEERS = {
     api: peers.for_library("openai", openllmetry_measures=api is not ResponsesReader)
     for api in _APIS.values()
 }
-_NOTING = Guard("Reading an openai request")
-
-# The send sees only bytes. What the request was built from saves parsing a long prompt again.
-_built: weakref.WeakKeyDictionary[Any, tuple[type[Reader], Json, int]] = weakref.WeakKeyDictionary()
 
 
-def _note_request(wrapped: Callable[..., Any], client: Any, args: Arguments, kwargs: Keywords) -> Any:
-    request = wrapped(*args, **kwargs)
-    with _NOTING:
-        options = args[0] if args else kwargs["options"]
-        if request.method == "POST" and (api := _api(options.url)):
-            body = fields(options.json_data)
-            if options.extra_json:
-                body = {**body, **options.extra_json}
-            _built[request] = (api, body, kwargs.get("retries_taken", 0) + 1)
-    return request
+def _recognise(client: Any, options: Any, number: int) -> sending.Opener | None:
+    api = _api(options.url)
+    if api is None:
+        return None
+    body = fields(options.json_data)
+    if options.extra_json:
+        body = {**body, **options.extra_json}
+    return functools.partial(_begin, api, body, client.__class__, number)
 
 
 def _api(url: str) -> type[Reader] | None:
@@ -49,24 +41,24 @@ def _api(url: str) -> type[Reader] | None:
     return _APIS.get(url) or next((api for path, api in _APIS.items() if url.endswith(path)), None)
 
 
-def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
-    request = args[0] if args else kwargs["request"]
-    built = _built.pop(request, None)
-    if built is None:
-        return None
-    api, body, number = built
+def _begin(api: type[Reader], body: Json, client: type, number: int, request: Any) -> Step | None:
     if body and content.enabled():
         body = json.loads(request.content)  # The app's own objects, as the library has serialised them.
-    provider = provider_name(client.__class__, request.url.host)
+    provider = provider_name(client, request.url.host)
     return attempts.begin(
         api, body, provider=provider, url=request.url, number=number, known_peers=_PEERS[api]
     )
 
 
-PATCHES = (
-    Patch("openai._base_client", "BaseClient._build_request", _note_request),
-    # Not the base class's method: workload identity bypasses that, and a provider may replace its response.
-    *around("openai._client", "OpenAI._send_request", "AsyncOpenAI._send_request", _send),
-    *reading.patches("openai"),
+FEATURES = (
+    Feature(
+        "model calls",
+        (
+            sending.noting("openai", _recognise),
+            # Not the base class's: workload identity bypasses that, and a provider may replace its response.
+            *around("openai._client", "OpenAI._send_request", "AsyncOpenAI._send_request", sending.send),
+        ),
+        *sending.through_httpx("openai", _recognise),
+    ),
+    *reading.features("openai"),
 )
-FEATURES = (Feature("its calls", PATCHES),)

@@ -1,0 +1,75 @@
+"""Joins the building of a request to its send, which sees only bytes.
+
+What the request was built from saves parsing a long prompt again.
+"""
+
+import pkgutil
+import weakref
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry_prism.guard import Guard
+from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
+
+# Begins the attempt, given the request as it is about to be sent.
+Opener = Callable[[Any], Step | None]
+# Given a client, a request's options and the attempt's number. It gives None unless that is a model call.
+Recogniser = Callable[[Any, Any, int], Opener | None]
+
+_NOTING = Guard("Reading a model client's request")
+_built: weakref.WeakKeyDictionary[Any, Opener] = weakref.WeakKeyDictionary()
+
+
+def noting(library: str, recognise: Recogniser) -> Patch:
+    def note(wrapped: Callable[..., Any], client: Any, args: Arguments, kwargs: Keywords) -> Any:
+        request = wrapped(*args, **kwargs)
+        with _NOTING:
+            options, number = args[0] if args else kwargs["options"], kwargs.get("retries_taken", 0) + 1
+            if request.method == "POST" and (opener := recognise(client, options, number)):
+                _built[request] = opener
+        return request
+
+    return Patch(f"{library}._base_client", "BaseClient._build_request", note)
+
+
+def send(_: object, args: Arguments, kwargs: Keywords) -> Step | None:
+    request = argument(args, kwargs, 0, "request")
+    opener = _built.pop(request, None) if _built else None
+    return opener and opener(request)
+
+
+def through_httpx(library: str, recognise: Recogniser) -> list[tuple[Hook, ...]]:
+    """The ways for a release with no method of its own around one attempt. Other requests pass untouched."""
+    return [
+        (noting(library, recognise), _HttpxSend(f"{library}._base_client:{package}"))
+        for package in ("httpx", "httpx2")
+    ]
+
+
+_users: Counter[str] = Counter()
+_undo: dict[str, list[Undo]] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class _HttpxSend:
+    """One patch serves all the libraries, so that they can be uninstrumented in any order."""
+
+    imported_as: str
+
+    def apply(self) -> Undo:
+        package = pkgutil.resolve_name(self.imported_as).__name__
+        if not _users[package]:
+            patches = around(package, "Client.send", "AsyncClient.send", send)
+            _undo[package] = [patch.apply() for patch in patches]
+        _users[package] += 1
+
+        def undo() -> None:
+            _users[package] -= 1
+            if not _users[package]:
+                undo_all(_undo.pop(package))
+
+        return undo
