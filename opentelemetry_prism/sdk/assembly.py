@@ -10,7 +10,8 @@ from opentelemetry_prism import settings
 from opentelemetry_prism.export.destinations import destinations
 from opentelemetry_prism.export.endpoint import Endpoint, Signal, configured_endpoint
 from opentelemetry_prism.guard import Guard, guarded
-from opentelemetry_prism.sdk import conflicts, plugins, pool_lock
+from opentelemetry_prism.sdk import conflicts, plugins
+from opentelemetry_prism.sdk.compat import pool_lock
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
 from opentelemetry_prism.sdk.lean_spans import lean

@@ -1,10 +1,7 @@
 """The filter in front of any span processor or log record processor."""
 
-import copy
-from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan, Span, SpanProcessor
@@ -14,6 +11,8 @@ from opentelemetry.trace import Link, Status, get_current_span
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
+from opentelemetry_prism.sdk.compat import log_records
+from opentelemetry_prism.sdk.compat.log_records import LogParts, counted
 
 _GUARD = Guard("The processor behind GenAIFilterProcessor")
 
@@ -51,6 +50,11 @@ class GenAIFilterProcessor(SpanProcessor):
         with _GUARD:
             self._other.on_emit(_filtered_log(log_record, self._filter))
 
+    def emit(self, log_data: Any) -> None:
+        """SDK 1.34's name for `on_emit`."""
+        with _GUARD:
+            self._other.emit(_filtered_log(log_data, self._filter))
+
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         with _GUARD:
             return self._other.force_flush(timeout_millis) is not False
@@ -71,10 +75,10 @@ def filtered_copy(span: ReadableSpan, filter: GenAIAttributeFilter) -> ReadableS
         resource=_masked_resource(span.resource, filter),
         attributes=kept.attributes,
         events=[
-            Event(event.name, _counted(event.attributes, event.dropped_attributes), event.timestamp)
+            Event(event.name, counted(event.attributes, event.dropped_attributes), event.timestamp)
             for event in kept.events
         ],
-        links=[Link(link.context, _counted(link.attributes, link.dropped_attributes)) for link in kept.links],
+        links=[Link(link.context, counted(link.attributes, link.dropped_attributes)) for link in kept.links],
         kind=span.kind,
         status=Status(span.status.status_code, kept.status_text),
         start_time=span.start_time,
@@ -96,27 +100,17 @@ class _CopiedSpan(ReadableSpan):
 
 
 def _filtered_log(original: Any, filter: GenAIAttributeFilter) -> Any:
-    record, scope = copy.copy(original.log_record), original.instrumentation_scope
-    span = get_current_span(record.context)
+    event_name, body, attributes, resource, scope = log_records.parts_of(original)
+    span = get_current_span(log_records.context_of(original))
     # A span that has recorded its failure may still be open when the application logs the error.
-    if isinstance(span, ReadableSpan) and "exception.type" in (record.attributes or ()):
+    if isinstance(span, ReadableSpan) and "exception.type" in (attributes or ()):
         filter.note_failure(span)
-    kept = filter.filter_log(
-        scope.name if scope else "", record.event_name, record.trace_id, record.body, record.attributes
+    trace_id = original.log_record.trace_id or span.get_span_context().trace_id
+    kept = filter.filter_log(scope.name if scope else "", event_name, trace_id, body, attributes)
+    resource, scope = resource and _masked_resource(resource, filter), _masked_scope(scope, filter)
+    return log_records.with_parts(
+        original, LogParts(kept.event_name, kept.body, kept.attributes, resource, scope)
     )
-    record.event_name, record.body, record.exception = kept.event_name, kept.body, None
-    record.attributes = _counted(kept.attributes, original.dropped_attributes)
-    made = copy.copy(original)
-    made.log_record = record
-    made.resource = original.resource and _masked_resource(original.resource, filter)
-    made.instrumentation_scope = _masked_scope(scope, filter)
-    return made
-
-
-def _counted(attributes: Mapping[str, Any], dropped: int) -> BoundedAttributes:
-    counted = BoundedAttributes(attributes=attributes, immutable=False)
-    counted.dropped = dropped
-    return counted
 
 
 def _masked_resource(resource: Resource, filter: GenAIAttributeFilter) -> Resource:

@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.metrics import Histogram, TraceBasedExemplarFilter
 
 from opentelemetry_prism.journal.convoy import wait_beside
-from opentelemetry_prism.sdk import shortcuts
+from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.tracing import metrics
 from opentelemetry_prism.tracing.ambient import SPAN
 

@@ -22,7 +22,7 @@ from opentelemetry.trace import (
     TraceFlags,
 )
 
-from opentelemetry_prism.sdk import shortcuts
+from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.sdk.ids import PrivateIdGenerator
 from opentelemetry_prism.tracing.ambient import SPAN
 from opentelemetry_prism.tracing.randomness import draw

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.sdk import late_gevent
+from opentelemetry_prism.sdk.compat import late_gevent
 from opentelemetry_prism.sdk.span_processor import ConfiguredSpanProcessor
 
 _POLL_SECONDS = 0.002

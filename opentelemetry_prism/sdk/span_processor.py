@@ -10,7 +10,7 @@ from opentelemetry_prism.export.destinations import Destination, configured_dest
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.journal.format import Kind
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
-from opentelemetry_prism.sdk import late_gevent
+from opentelemetry_prism.sdk.compat import late_gevent
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
 

@@ -20,7 +20,7 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from opentelemetry_prism.sdk import shortcuts
+from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.sdk.ids import PrivateIdGenerator
 from opentelemetry_prism.sdk.lean_points import LeanPoint
 from opentelemetry_prism.sdk.lean_spans import LeanTracer, lean

@@ -1,0 +1,1 @@
+"""What differs between releases of the SDK, and fixes for how it meets gevent and the thread pool."""
