@@ -1,12 +1,15 @@
 """Where the `anthropic` client is patched."""
 
+import re
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.anthropic.messages import MessagesReader
-from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
-from opentelemetry_prism.instrumentation.clients.reader import fields
+from opentelemetry_prism.instrumentation.arguments import is_a
+from opentelemetry_prism.instrumentation.clients import attempts, peers, reading, sending
+from opentelemetry_prism.instrumentation.clients.reader import Json
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 
@@ -14,6 +17,8 @@ _CLIENT = "anthropic._base_client"
 _PEERS = peers.for_library("anthropic")
 _ITSELF = peers.Peer("An anthropic client with a tracer_provider of its own", records_metrics=False)
 _CHOOSING = Guard("Reading an anthropic client's tracing options")
+_BEDROCK_PATH = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
+_VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)(.+):(?:raw|(stream)Raw)Predict$")
 
 
 def _own_tracer(wrapped: Callable[..., Any], _: None, args: Arguments, kwargs: Keywords) -> Any:
@@ -27,24 +32,59 @@ def _own_tracer(wrapped: Callable[..., Any], _: None, args: Arguments, kwargs: K
     return wrapped(*args, **kwargs)
 
 
-def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
-    # These options are from before Bedrock and Vertex move the model into the path.
-    options = args[0] if args else kwargs["options"]
-    if options.method.lower() != "post" or not options.url.partition("?")[0].endswith("/v1/messages"):
+def _request(options: Any) -> Json | None:
+    """The request as the app wrote it, if it is for a message."""
+    if options.method.lower() != "post":
         return None
+    path = options.url.partition("?")[0]
+    if path.endswith("/v1/messages"):
+        return sending.body(options)
+    # Once a request is built, these two have moved the model into the path.
+    moved = _BEDROCK_PATH.search(path) or _VERTEX_PATH.search(path)
+    if moved and "messages" in (body := sending.body(options)):
+        return {**body, "model": unquote(moved[1]), "stream": bool(moved[2])}
+    return None
+
+
+def _provider(client: Any) -> str:
+    if named := getattr(client, "_gen_ai_provider_name", None):
+        return str(named)
+    if is_a(client, "BaseBedrockClient", "BaseMantleClient"):
+        return "aws.bedrock"
+    return "gcp.vertex_ai" if is_a(client, "BaseVertexClient") else "anthropic"
+
+
+def _begin(client: Any, request: Json, number: int, peer: peers.Peer | None = None) -> Step | None:
     return attempts.begin(
         MessagesReader,
-        fields(options.json_data),
-        provider=client._gen_ai_provider_name,
+        request,
+        provider=_provider(client),
         url=client.base_url,
-        number=kwargs.get("retries_taken", 0) + 1,
+        number=number,
         known_peers=_PEERS,
-        peer=None if kwargs.get("call") is None else _ITSELF,
+        peer=peer,
     )
 
 
-PATCHES = (
-    Patch(_CLIENT, "BaseClient._tracer", _own_tracer),
-    *around(_CLIENT, "SyncAPIClient._attempt_request", "AsyncAPIClient._attempt_request", _send),
+def _attempt(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+    request = _request(args[0] if args else kwargs["options"])
+    if request is None:
+        return None
+    peer = None if kwargs.get("call") is None else _ITSELF
+    return _begin(client, request, kwargs.get("retries_taken", 0) + 1, peer)
+
+
+def _recognise(client: Any, options: Any, number: int) -> sending.Opener | None:
+    request = _request(options)
+    return None if request is None else lambda _: _begin(client, request, number)
+
+
+FEATURES = (
+    Feature(
+        "model calls",
+        around(_CLIENT, "SyncAPIClient._attempt_request", "AsyncAPIClient._attempt_request", _attempt),
+        *sending.through_httpx("anthropic", _recognise),
+    ),
+    Feature(None, [Patch(_CLIENT, "BaseClient._tracer", _own_tracer)]),
+    *reading.features("anthropic"),
 )
-FEATURES = (Feature("its calls", PATCHES), *reading.features("anthropic"))

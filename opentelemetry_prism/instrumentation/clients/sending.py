@@ -12,6 +12,7 @@ from typing import Any
 
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.clients.reader import Json, fields
 from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 
@@ -22,6 +23,11 @@ Recogniser = Callable[[Any, Any, int], Opener | None]
 
 _NOTING = Guard("Reading a model client's request")
 _built: weakref.WeakKeyDictionary[Any, Opener] = weakref.WeakKeyDictionary()
+
+
+def body(options: Any) -> Json:
+    given = fields(options.json_data)
+    return {**given, **options.extra_json} if options.extra_json else given
 
 
 def noting(library: str, recognise: Recogniser) -> Patch:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from opentelemetry_prism.instrumentation.clients import attempts, peers, reading, sending
-from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
+from opentelemetry_prism.instrumentation.clients.reader import Json, Reader
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
@@ -28,12 +28,7 @@ _PEERS = {
 
 def _recognise(client: Any, options: Any, number: int) -> sending.Opener | None:
     api = _api(options.url)
-    if api is None:
-        return None
-    body = fields(options.json_data)
-    if options.extra_json:
-        body = {**body, **options.extra_json}
-    return functools.partial(_begin, api, body, client.__class__, number)
+    return api and functools.partial(_begin, api, sending.body(options), client.__class__, number)
 
 
 def _api(url: str) -> type[Reader] | None:
