@@ -35,3 +35,14 @@ LIBRARIES = {
         Library("sentence-transformers", "prism_sentence_transformers", "5.1.0", "6.3.0"),
     )
 }
+
+# Frameworks that make OpenTelemetry spans of their own.
+SELF_TRACING = ("google-adk", "strands-agents", "agent-framework-core", "semantic-kernel", "autogen-core")
+# Model clients and agent frameworks that we do not trace, so that `doctor` can name them.
+UNTRACED = (
+    *("ai21", "azure-ai-inference", "boto3", "cerebras-cloud-sdk", "cohere", "dashscope", "fireworks-ai"),
+    *("google-generativeai", "groq", "ibm-watsonx-ai", "mistralai", "ollama", "replicate", "together"),
+    *("voyageai", "writer-sdk", "xai-sdk"),
+    *("ag2", "agno", "beeai-framework", "camel-ai", "crewai", "dspy", "haystack-ai", "letta", "pyautogen"),
+    *("livekit-agents", "smolagents"),
+)

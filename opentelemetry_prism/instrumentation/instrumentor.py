@@ -3,7 +3,6 @@
 import functools
 import importlib
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar
@@ -84,13 +83,17 @@ class LibraryInstrumentor(BaseInstrumentor):
                     (missing if done is None else patched.recorded).append(feature.records)
         if missing:
             patched.missing += missing
-            notice(
-                f"{self._release()} lacks a part that tracing relies on, so this will not be recorded: "
-                f"{'; '.join(missing)}. Releases {self.library.floor} to {self.library.newest} are tested. "
-                "`otel-prism doctor` says what to do."
-            )
+            self._warn(missing, patched)
 
-    def _release(self) -> str:
-        with suppress(PackageNotFoundError):  # A frozen app has no metadata.
-            return f"{self.library.name} {version(self.library.name)}"
-        return self.library.name
+    def _warn(self, missing: list[str], patched: Patched) -> None:
+        name, floor, newest = self.library.name, self.library.floor, self.library.newest
+        try:
+            name += f" {version(name)}"
+        except PackageNotFoundError:
+            # A frozen app has no metadata. If nothing fits either, this is a module of the app's own.
+            if not patched.recorded:
+                return
+        notice(
+            f"{name} lacks a part that tracing relies on, so this will not be recorded: "
+            f"{'; '.join(missing)}. Releases {floor} to {newest} are tested. See `otel-prism doctor`."
+        )

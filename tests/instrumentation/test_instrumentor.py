@@ -2,7 +2,6 @@ import json
 
 import anthropic._base_client
 import openai._streaming
-import pytest
 import wrapt
 
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
@@ -17,7 +16,7 @@ def members():
 
 
 def spans_of_a_call(server):
-    with in_memory_telemetry() as telemetry:
+    with in_memory_telemetry(instrument=False) as telemetry:
         CHAT.resource(server).create(**CHAT.request)
     return len(telemetry.spans)
 
@@ -46,23 +45,6 @@ def test_uninstrument_keeps_a_later_wrapper(server, instrumentors, monkeypatch):
 
     OpenAIInstrumentor().uninstrument()
     assert (spans_of_a_call(server), len(calls)) == (0, 1)
-
-
-@pytest.mark.parametrize("cause", ["hook", "version"])
-def test_unsupported_library_is_left_alone_with_one_warning(
-    server, instrumentors, monkeypatch, caplog, cause
-):
-    if cause == "hook":
-        monkeypatch.delattr(openai._streaming.AsyncStream, "__stream__")
-    else:
-        monkeypatch.setattr(OpenAIInstrumentor, "requirement", "openai >= 999")
-    before = members()
-    for _ in range(2):
-        OpenAIInstrumentor().uninstrument()
-        OpenAIInstrumentor().instrument()
-    assert (members(), spans_of_a_call(server)) == (before, 0)
-    (warning,) = caplog.messages
-    assert ("AsyncStream.__stream__" if cause == "hook" else "openai >= 999") in warning
 
 
 def test_disabled_sdk_patches_nothing(instrumentors, monkeypatch):

@@ -1,16 +1,12 @@
-"""What `otel-prism doctor` finds: settings, rivals, libraries and whether the endpoint answers."""
+"""The checks of the settings, the journal, rivals and the endpoint."""
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
+from dataclasses import fields, replace
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from opentelemetry.instrumentation.dependencies import get_dependency_conflicts
-from packaging.requirements import Requirement
-
 from opentelemetry_prism import settings
-from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.export.answers import Verdict
 from opentelemetry_prism.export.endpoint import (
     Endpoint,
@@ -21,6 +17,8 @@ from opentelemetry_prism.export.endpoint import (
 )
 from opentelemetry_prism.export.status import journal_status
 from opentelemetry_prism.export.transport import OtlpTransport
+from opentelemetry_prism.sdk.diagnosis.coverage import libraries
+from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
 from opentelemetry_prism.sdk.distro import rivals
 
 _CHECK_SECONDS = 5.0
@@ -29,23 +27,9 @@ _SECONDS = ("retention", "exit_timeout", "schedule_delay", "stuck_after")
 _GENAI_WORDS = ("genai", "openinference", "openai", "anthropic", "langchain", "llama", "mcp", "litellm")
 
 
-class Level(StrEnum):
-    OK = "ok"
-    NOTE = "note"
-    PROBLEM = "problem"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    section: str
-    subject: str
-    detail: str
-    level: Level = Level.OK
-
-
 def diagnose(config: settings.Settings) -> list[Finding]:
     """Sends one empty request to the endpoint for traces, if one is set, and changes nothing."""
-    return [*_settings(config), *_journal(config.directory), *_rivals(), *_libraries(), *_endpoints()]
+    return [*_settings(config), *_journal(config.directory), *_rivals(), *libraries(), *_endpoints()]
 
 
 def _settings(config: settings.Settings) -> Iterator[Finding]:
@@ -100,25 +84,6 @@ def _rivals() -> Iterator[Finding]:
         if other.name not in disabled and any(word in package for word in _GENAI_WORDS):
             detail = f"may trace the same calls. To use ours, add {other.name} to "
             yield Finding("rivals", package, f"{detail}OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", Level.NOTE)
-
-
-def _libraries() -> Iterator[Finding]:
-    disabled = settings.items("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS")
-    for ours in entry_points(group="opentelemetry_instrumentor"):
-        if not ours.name.startswith("prism_"):
-            continue
-        for requirement in ours.load()().instrumentation_dependencies():
-            name = Requirement(requirement).name
-            try:
-                library = f"{name} {version(name)}"
-            except PackageNotFoundError:
-                continue
-            if ours.name in disabled or "*" in disabled:
-                yield Finding("libraries", library, f"not traced: {ours.name} is disabled", Level.NOTE)
-            elif get_dependency_conflicts([requirement]):
-                yield Finding("libraries", library, f"not traced: install {requirement}", Level.PROBLEM)
-            else:
-                yield Finding("libraries", library, "traced")
 
 
 def _endpoints() -> Iterator[Finding]:
