@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.sampling import DEFAULT_ON
 
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
+from opentelemetry_prism.sdk.plugins import instrument_libraries
 from opentelemetry_prism.sdk.views import low_cardinality_views
 from opentelemetry_prism.tracing import providers
 
@@ -47,9 +48,10 @@ class Telemetry:
 
 
 @contextmanager
-def in_memory_telemetry() -> Iterator[Telemetry]:
+def in_memory_telemetry(*, instrument: bool = True) -> Iterator[Telemetry]:
     """Collects this package's spans and metrics, from every thread, in place of the global providers.
 
+    Our integrations are on for the length of the block, unless `instrument` is false.
     Spans of the app's own `trace.get_tracer()` are collected too, if no global tracer provider is set.
     """
     exporter, reader = InMemorySpanExporter(), InMemoryMetricReader()
@@ -64,6 +66,9 @@ def in_memory_telemetry() -> Iterator[Telemetry]:
         stack.callback(telemetry._freeze)
         stack.enter_context(providers.swapped(tracers, meters))
         stack.enter_context(_proxies_pointed_at(tracers))
+        # The context processor carries spans to threads already.
+        for instrumentor in instrument_libraries(but="prism_threads") if instrument else ():
+            stack.callback(instrumentor.uninstrument)
         yield telemetry
 
 

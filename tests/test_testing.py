@@ -1,9 +1,12 @@
+import functools
 import re
 from pathlib import Path
 
 from opentelemetry import metrics, trace
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
+from tests.support.model_server import ModelServer
 
 tracer = trace.get_tracer("app")
 
@@ -35,3 +38,23 @@ def test_the_examples_in_the_manual_run():
     assert {"invoke_agent planner", "chat gpt-4.1", "execute_tool search"} <= {
         span.name for span in telemetry.spans
     }
+
+
+def test_model_calls_are_recorded_and_the_client_is_left_as_it_was():
+    with ModelServer() as server:
+        call = functools.partial(server.openai().chat.completions.create, model="gpt-test", messages=[])
+        with prism.testing.in_memory_telemetry() as telemetry:
+            call()
+        with prism.testing.in_memory_telemetry(instrument=False) as after:
+            call()
+    assert ([span.name for span in telemetry.spans], after.spans) == (["chat gpt-test"], [])
+
+
+def test_an_integration_that_was_on_stays_on():
+    OpenAIInstrumentor().instrument()
+    try:
+        with prism.testing.in_memory_telemetry():
+            pass
+        assert OpenAIInstrumentor().is_instrumented_by_opentelemetry
+    finally:
+        OpenAIInstrumentor().uninstrument()

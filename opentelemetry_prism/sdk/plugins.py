@@ -41,15 +41,18 @@ def id_generator() -> IdGenerator:
     return chosen or PrivateIdGenerator()
 
 
-def instrument_libraries() -> None:
-    """Our own integrations, as `opentelemetry-instrument` would load them."""
-    disabled = settings.items("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS")
+def instrument_libraries(*, but: str | None = None) -> list[Any]:
+    """Our own integrations, as `opentelemetry-instrument` would load them. Returns those that were off."""
+    disabled = {*settings.items("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"), but}
+    switched_on = []
     for entry_point in entry_points(group="opentelemetry_instrumentor"):
-        if entry_point.name.startswith("prism_") and entry_point.name not in disabled and "*" not in disabled:
+        if entry_point.name.startswith("prism_") and disabled.isdisjoint((entry_point.name, "*")):
             with Guard(f"Loading {entry_point.name}"):
                 instrumentor = entry_point.load()()
                 if not instrumentor.is_instrumented_by_opentelemetry:
                     instrumentor.instrument()
+                    switched_on.append(instrumentor)
+    return switched_on
 
 
 def _make(variable: str, group: str, name: str, *arguments: object) -> Any:

@@ -26,7 +26,7 @@ def traced(instrumentors):
     """The telemetry of both clients, instrumented."""
     for instrumentor in instrumentors:
         instrumentor.instrument()
-    with in_memory_telemetry() as telemetry:
+    with in_memory_telemetry(instrument=False) as telemetry:
         yield telemetry
 
 

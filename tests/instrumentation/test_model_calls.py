@@ -51,7 +51,7 @@ def test_call_is_traced_and_unchanged(server, instrumentors, api, way):
     expected = observe()
     for instrumentor in instrumentors:
         instrumentor.instrument()
-    with in_memory_telemetry() as telemetry:
+    with in_memory_telemetry(instrument=False) as telemetry:
         assert observe() == expected
     assert server.requests[0] == server.requests[1]
     span = only_span(telemetry)

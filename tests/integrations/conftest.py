@@ -46,7 +46,7 @@ def tracing():
         for instrumentor in instrumentors:
             instrumentor().instrument()
         try:
-            with in_memory_telemetry() as telemetry:
+            with in_memory_telemetry(instrument=False) as telemetry:
                 telemetry.watch = OpenSpans()
                 providers.tracer().span_processor.add_span_processor(telemetry.watch)
                 yield telemetry

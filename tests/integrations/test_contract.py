@@ -228,7 +228,7 @@ def test_uninstrument_restores_the_library(subject, tracing):
         assert all(
             now is then for now, then in zip(patched_objects(subject.instrumentors), before, strict=True)
         )
-        with prism.testing.in_memory_telemetry() as after:
+        with prism.testing.in_memory_telemetry(instrument=False) as after:
             subject.call(f"run_{mode}")
         assert [span.name for span in after.spans if "prism" in span.instrumentation_scope.name] == []
 

@@ -50,7 +50,7 @@ CALLS = {
     "evaluation": "run_id name status score has_reason",
     "EventAdapter": "",
     "ProviderCapture": "redact max_events",
-    "testing.in_memory_telemetry": "",
+    "testing.in_memory_telemetry": "* instrument",
     "testing.Telemetry": "",
     "timeline.open_journal": "directory",
     "timeline.project_run": "spans run_id",
