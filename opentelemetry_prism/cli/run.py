@@ -1,13 +1,18 @@
 """otel-prism run"""
 
+import ctypes
 import os
 import shutil
-import sys
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
 
 import click
 
-# What the opentelemetry-instrument script does. -P keeps the app's own modules from shadowing its imports.
-_INSTRUMENT = ("-P", "-c", "from opentelemetry.instrumentation.auto_instrumentation import run; run()")
+# On Windows, exec starts a second process and ends this one at once, with status 0.
+_CAN_REPLACE_PROCESS = os.name != "nt"
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -23,9 +28,32 @@ def run(command: tuple[str, ...]) -> None:
       otel-prism run -- python agent.py
     """
     program = command[0]
-    if shutil.which(program) is None:
+    if (executable := shutil.which(program)) is None:
         advice = f"Try: otel-prism run -- python {program}" if program.endswith(".py") else "Check PATH."
         raise click.UsageError(f"{program!r} is not a program that can be run. {advice}")
-    chosen = {"OTEL_PYTHON_DISTRO": "prism", "OTEL_PYTHON_CONFIGURATOR": "prism"}
-    # Without "--", the launcher would take some of the program's options for its own.
-    os.execve(sys.executable, [sys.executable, *_INSTRUMENT, "--", *command], os.environ | chosen)
+    environment = os.environ | {
+        "OTEL_PYTHON_DISTRO": "prism",
+        "OTEL_PYTHON_CONFIGURATOR": "prism",
+        "PYTHONPATH": _python_path(),
+    }
+    arguments = [executable, *command[1:]]
+    if _CAN_REPLACE_PROCESS:
+        os.execve(executable, arguments, environment)
+    raise SystemExit(_run_as_child(arguments, environment))
+
+
+def _python_path() -> str:
+    """As opentelemetry-instrument sets it: the folder of its `sitecustomize`, then the working one."""
+    start_up = str(files("opentelemetry.instrumentation.auto_instrumentation"))
+    given = [
+        path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path not in ("", start_up)
+    ]
+    here = str(Path.cwd())
+    return os.pathsep.join([start_up, *([] if here in given else [here]), *given])
+
+
+def _run_as_child(arguments: Sequence[str], environment: Mapping[str, str]) -> int:
+    # The console sends Ctrl-C to the child too, which decides what it means.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    # Windows has statuses past 2**31, and Python exits with a signed one.
+    return ctypes.c_int32(subprocess.call(arguments, env=environment)).value

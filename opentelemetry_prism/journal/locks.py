@@ -8,10 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 if sys.platform == "win32":
-    from filelock import lock_descriptor
+    import msvcrt
+
+    # Windows keeps readers from a locked byte, so it lies past any content.
+    _LOCKED_BYTE = 2**31 - 2
 
     def _try_lock(descriptor: int) -> bool:
-        return lock_descriptor(descriptor, blocking=False)
+        os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        finally:
+            os.lseek(descriptor, 0, os.SEEK_SET)
+        return True
 
 else:
     import fcntl

@@ -23,6 +23,7 @@ _MAX_SEGMENT_BYTES = 2 << 20
 _MAX_SEGMENTS = 2048
 # Room for a slot's cursors, or for the directory's salt and counts.
 _BOOKKEEPING_BYTES = 1024
+_OPEN_FILES_CANNOT_MOVE = os.name == "nt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,6 +179,8 @@ def _remove_segment(segment: _Segment, ledger: Ledger, *, expired: bool) -> bool
     except NewerFormatError as error:
         notice_newer_format(slot, error)
         return False
+    except PermissionError:  # On Windows, while a reader has it open.
+        return False
     finally:
         slot.release()
     if slot.keys or not expired:  # With no destination, ageing out is a span's normal end.
@@ -193,8 +196,23 @@ def _unsent_spans(slot: Slot, segment: int, delivered: Position) -> int:
 
 def _remove_slot(slot: DiskSlot) -> None:
     try:
-        if slot.lock_all() and not slot.segments():
+        if not slot.lock_all() or slot.segments():
+            return
+        if _OPEN_FILES_CANNOT_MOVE:
+            _remove_file_by_file(slot)
+        else:
             # Renamed first, so that a new slot of the same name never loses files to the removal.
             slot.path.rename(slot.path.with_name(f"removing-{os.urandom(8).hex()}"))
     finally:
         slot.release()
+
+
+def _remove_file_by_file(slot: DiskSlot) -> None:
+    """A writer that comes meanwhile is safe: its open lock cannot go, nor a folder with a segment in it."""
+    with suppress(OSError):
+        for cursor in slot.path.glob("*.cursor"):
+            cursor.unlink()
+        slot.release()
+        for lock in slot.path.glob("*.lock"):
+            lock.unlink()
+        slot.path.rmdir()

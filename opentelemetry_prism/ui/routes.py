@@ -12,7 +12,6 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from opentelemetry_prism import settings, timeline
 from opentelemetry_prism.export.dump import dump
@@ -22,11 +21,11 @@ from opentelemetry_prism.timeline.journal import Journal
 from opentelemetry_prism.timeline.listing import DEFAULT_LISTED, MAX_LISTED, list_runs
 from opentelemetry_prism.timeline.team.shapes import VERSION, Alerts, Window
 from opentelemetry_prism.timeline.team.windows import DEFAULT_WINDOW_MS, WindowError, bounds
+from opentelemetry_prism.ui import assets
 from opentelemetry_prism.ui.access import Access, ReadOnly
 from opentelemetry_prism.ui.queries import flag, limit, number
 from opentelemetry_prism.ui.trajectories import Trajectories
 
-_STATIC = Path(__file__).with_name("static")
 _MAX_TRACKERS = 32
 
 
@@ -102,11 +101,11 @@ def build(directory: str | os.PathLike[str] | None, access: Access, trajectories
 
     def page(request: Request) -> Response:
         access.check_host(request)  # It holds no data, and must load before it can send a token.
-        return FileResponse(_STATIC / "index.html")
+        return FileResponse(assets.FOLDER / "index.html", media_type="text/html")
 
     routes = [
         Route("/", page),
-        Mount("/static", StaticFiles(directory=_STATIC)),
+        Mount("/static", assets.Assets(directory=assets.FOLDER)),
         api("panel", lambda request: source.panel(request) | serves),
         *(
             api(f"timeline/{name}", getattr(source, name))

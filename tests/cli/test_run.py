@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.processes import BIN, environment, otel_prism, otel_prism_json
+from tests.support.processes import BIN, environment, otel_prism, otel_prism_json, run_app
 
 
 def test_program_is_traced_even_when_another_distro_is_chosen_and_path_lacks_the_launcher():
@@ -43,3 +43,20 @@ def test_program_is_the_process_that_gets_signals():
 )
 def test_a_missing_program_is_a_clear_error(arguments, message):
     assert message in otel_prism("run", "--", *arguments, status=2).stderr
+
+
+def test_where_a_process_cannot_be_replaced_the_childs_status_is_passed_on_also_after_ctrl_c():
+    child = """if True:
+        import os, signal, sys, opentelemetry_prism as prism
+        with prism.agent("helper"):
+            os.kill(os.getppid(), signal.SIGINT)
+        sys.exit(7)
+    """
+    source = f"""
+        import sys
+        from opentelemetry_prism.cli import run
+        run._CAN_REPLACE_PROCESS = False
+        run.run([sys.executable, "-c", {child!r}])
+    """
+    run_app(source, instrument=False, status=7)
+    assert otel_prism_json("show")["name"] == "helper"

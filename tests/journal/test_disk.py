@@ -54,7 +54,11 @@ def test_the_index_goes_before_any_undelivered_span(monkeypatch, journal_dir):
         assert (len(list(journal_dir.glob("index*"))), len(stored(journal_dir))) == (left, 100)
 
 
-def test_expired_spans_are_counted_once_and_their_slot_goes(monkeypatch, receiver, journal_dir):
+@pytest.mark.parametrize("as_on_windows", [False, True])
+def test_expired_spans_are_counted_once_and_their_slot_goes(
+    monkeypatch, receiver, journal_dir, as_on_windows
+):
+    monkeypatch.setattr("opentelemetry_prism.journal.retention._OPEN_FILES_CANNOT_MOVE", as_on_windows)
     leave_unsent(monkeypatch, receiver, 10)
     for path in journal_dir.glob("*/*.seg"):
         os.utime(path, (time.time() - 7200,) * 2)
