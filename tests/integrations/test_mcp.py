@@ -3,9 +3,11 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from opentelemetry import trace
+from opentelemetry import propagate, trace
+from opentelemetry.propagators.composite import CompositePropagator
 from opentelemetry.trace import SpanKind
 
 import opentelemetry_prism as prism
@@ -14,9 +16,10 @@ from tests.integrations.subject import CANARY, draw, sorted_tree, tree_of
 from tests.support.processes import otel_prism_json, run_app
 from tests.support.receiver import wait_until
 
-mcp = pytest.importorskip("mcp")
+pytest.importorskip("mcp")
 
 from tests.integrations.subjects.mcp import ARGUMENTS, library
+from tests.support import mcp_releases as release
 
 ROOT = str(Path(__file__).parents[2])
 SERVE = f"""
@@ -43,13 +46,13 @@ def over_http(server):
             thread.join()
 
 
-@pytest.fixture(params=["memory auto", "memory legacy", "http auto", "http legacy"])
+@pytest.fixture(params=[f"{transport} {mode}" for transport in ("memory", "http") for mode in release.MODES])
 def use(request, tracing):
     """`use(work, server)` runs `await work(client)` on each transport and protocol era."""
     transport, mode = request.param.split()
 
     async def connect(work, target):
-        async with mcp.Client(target, mode=mode) as client:
+        async with release.connect(target, mode) as client:
             await client.list_tools()
             await work(client)
 
@@ -96,8 +99,8 @@ def test_a_call_has_one_span_on_each_side_and_is_measured_once(use):
 @pytest.mark.parametrize(("name", "error_type"), [("broken", "tool_error"), ("refuse", "-32050")])
 def test_a_failure_has_the_same_type_on_both_sides(use, name, error_type):
     async def work(client):
-        with suppress(mcp.MCPError):
-            assert (await client.call_tool(name, ARGUMENTS)).is_error
+        with suppress(release.Error):
+            assert (await client.call_tool(name, ARGUMENTS)).model_dump(by_alias=True)["isError"]
 
     telemetry = use(work)
     outcomes = [(span.status.is_ok, span.attributes["error.type"]) for span in tools(telemetry)]
@@ -142,22 +145,120 @@ def test_a_span_opened_in_a_servers_tool_is_its_child(use):
     assert "execute_tool count\n  tools/call count\n    query\n" in tree_of(telemetry.spans)
 
 
-def test_a_missing_resource_is_not_the_servers_failure_and_its_uri_stays_out(use):
+def test_a_missing_resource_has_its_code_on_each_side_and_its_uri_stays_out(use):
     async def work(client):
-        with pytest.raises(mcp.MCPError):
+        with pytest.raises(release.Error):
             await client.read_resource(f"notes://{CANARY}/missing")
 
     reads = [span for span in use(work).spans if span.name == "resources/read"]
     assert SpanKind.SERVER in {span.kind for span in reads}
     for span in reads:
-        assert span.attributes["rpc.status_code"] == "-32602"
+        assert span.attributes["rpc.status_code"] == release.MISSING_RESOURCE
+        assert span.status.is_ok == (span.kind is SpanKind.SERVER and release.MISSING_RESOURCE == "-32602")
+
+
+def test_an_unknown_request_is_not_the_servers_failure(use):
+    async def work(client):
+        with pytest.raises(release.Error):
+            await client.complete({"type": "ref/prompt", "name": "greet"}, {"name": "query", "value": CANARY})
+
+    spans = [span for span in use(work).spans if span.name == "completion/complete"]
+    assert SpanKind.SERVER in {span.kind for span in spans}
+    for span in spans:
+        assert span.attributes["rpc.status_code"] == "-32601"
         assert span.status.is_ok == (span.kind is SpanKind.SERVER)
+
+
+def test_both_sides_have_the_requests_id_and_the_server_has_the_protocols_version(tracing):
+    async def work(url):
+        async with release.connect(url) as client:
+            await client.call_tool("search", ARGUMENTS)
+
+    with tracing(MCPInstrumentor) as telemetry, over_http(library()) as url:
+        asyncio.run(work(url))
+    by_id = {span.context.span_id: span for span in telemetry.spans}
+    served = [span for span in telemetry.spans if span.kind is SpanKind.SERVER]
+    assert [span.name for span in served] == ["initialize", "tools/call search", "tools/list"]
+    for span in served:
+        assert (
+            span.attributes["jsonrpc.request.id"]
+            == by_id[span.parent.span_id].attributes["jsonrpc.request.id"]
+        )
+        assert span.attributes["mcp.protocol.version"].startswith("202")
+
+
+def test_a_server_in_memory_works_in_the_session_of_each_call(tracing):
+    async def work():
+        with prism.session("at start"):
+            async with release.connect(library()) as client:
+                with prism.session("at call"):
+                    await client.call_tool("search", ARGUMENTS)
+
+    with tracing(MCPInstrumentor) as telemetry:
+        asyncio.run(work())
+    assert [(span.attributes["gen_ai.conversation.id"], span.links) for span in tools(telemetry)] == [
+        ("at call", ())
+    ] * 2
+
+
+def test_a_call_that_names_no_trace_is_not_put_under_the_request_that_opened_its_session(tracing):
+    inner = library().streamable_http_app()
+
+    async def app(scope, receive, send):
+        if scope["type"] != "http":
+            return await inner(scope, receive, send)
+        with trace.get_tracer("app").start_as_current_span(scope["method"]):
+            return await inner(scope, receive, send)
+
+    async def work(url):
+        async with release.connect(url) as client:
+            await client.call_tool("search", ARGUMENTS)
+
+    usual = propagate.get_global_textmap()
+    propagate.set_global_textmap(CompositePropagator([]))
+    try:
+        with (
+            tracing(MCPInstrumentor) as telemetry,
+            over_http(SimpleNamespace(streamable_http_app=lambda: app)) as url,
+        ):
+            asyncio.run(work(url))
+    finally:
+        propagate.set_global_textmap(usual)
+    served = [span for span in telemetry.spans if span.kind is SpanKind.SERVER]
+    assert len({span.context.trace_id for span in served}) == len(served) == 3
+
+
+@pytest.mark.parametrize("traceparent", ["garbage", 7, [None], {"a": 1}])
+def test_the_apps_own_meta_arrives_and_an_unreadable_trace_context_is_ignored(tracing, traceparent):
+    server = library()
+
+    @server.tool()
+    def tenant(context: release.Context) -> str:
+        return dict(context.request_context.meta)["tenant"]
+
+    async def work():
+        async with release.connect(server) as client:
+            return await release.call_with_meta(
+                client, "tenant", {"tenant": "acme", "traceparent": traceparent}
+            )
+
+    usual = propagate.get_global_textmap()
+    for injecting in (usual, SimpleNamespace(extract=usual.extract, inject=lambda *_, **__: None)):
+        propagate.set_global_textmap(injecting)
+        try:
+            with tracing(MCPInstrumentor) as telemetry:
+                assert asyncio.run(work()).content[0].text == "acme"
+        finally:
+            propagate.set_global_textmap(usual)
+        assert [span.name for span in tools(telemetry)] == ["execute_tool tenant", "tools/call tenant"]
 
 
 def test_a_child_process_on_stdio_joins_the_trace_and_each_call_counts_once(receiver):
     source = f"""
         import asyncio, os, sys
-        from mcp import Client, StdioServerParameters
+        sys.path.insert(0, {ROOT!r})
+        from mcp import StdioServerParameters
+        from tests.support.mcp_releases import MODES, connect
         import opentelemetry_prism as prism
 
         settings = {{name: value for name, value in os.environ.items() if name.startswith("OTEL_")}}
@@ -167,7 +268,7 @@ def test_a_child_process_on_stdio_joins_the_trace_and_each_call_counts_once(rece
 
         async def main():
             with prism.agent("librarian"):
-                async with Client(server) as client:
+                async with connect(server, MODES[0]) as client:
                     await client.call_tool("search", {ARGUMENTS!r})
                     with prism.tool("library_broken"):
                         await client.call_tool("broken", {ARGUMENTS!r})
@@ -176,10 +277,10 @@ def test_a_child_process_on_stdio_joins_the_trace_and_each_call_counts_once(rece
     """
     result = run_app(source, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
     assert "opentelemetry-prism:" not in result.stderr
-    assert draw((span.name, span.span_id, span.parent_span_id) for span in receiver.spans) == sorted_tree("""
+    assert draw((span.name, span.span_id, span.parent_span_id) for span in receiver.spans) == sorted_tree(f"""
         invoke_agent librarian
-          server/discover
-            server/discover
+          {release.GREETING}
+            {release.GREETING}
           execute_tool search
             tools/call search
             tools/list

@@ -9,5 +9,9 @@ from opentelemetry_prism.libraries import LIBRARIES
 class MCPInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["mcp"]
     hooks = MappingProxyType(
-        {"mcp": f"{__name__}.hooks", "fastmcp.client.telemetry": f"{__name__}.fastmcp_hooks"}
+        {
+            "mcp": f"{__name__}.hooks",
+            "fastmcp.client.telemetry": f"{__name__}.fastmcp_hooks",
+            "fastmcp.server.telemetry": f"{__name__}.fastmcp_server_hooks",
+        }
     )

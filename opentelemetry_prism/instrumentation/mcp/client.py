@@ -1,7 +1,7 @@
 """The side that sends a request.
 
 A tool call is seen up to four times on its way down: by a framework, `Client`, `ClientSession` and the
-dispatcher. The outermost has the span, and the others add to it.
+code that sends any request. The outermost has the span, and the others add to it.
 """
 
 import re

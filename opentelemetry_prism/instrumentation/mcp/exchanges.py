@@ -1,6 +1,8 @@
 """One side of a request, from its start to its answer."""
 
+from collections.abc import Callable
 from types import TracebackType
+from typing import Any
 
 from opentelemetry.context import Context
 
@@ -38,6 +40,13 @@ class Exchange:
         with _GUARD:
             self._finish(outcome)
 
+    def read(self, response: Any) -> None:
+        """A result, or the `ErrorData` that came in its place."""
+        if results.is_error_data(response):
+            self.code = str(response.code)
+        else:
+            self.result = response
+
     def _outcome(self, error: BaseException | None) -> BaseException | str | None:
         if code := self.code or results.error_code(error):
             self.scope.set_attributes({c.RPC_STATUS: code})
@@ -53,3 +62,11 @@ class Exchange:
             elif content.enabled():
                 self.scope.set_result(self.result)
         self.scope.end(outcome)
+
+
+async def within(exchange: Exchange | None, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if exchange is None:
+        return await work(*args, **kwargs)
+    with exchange:
+        exchange.result = await work(*args, **kwargs)
+    return exchange.result

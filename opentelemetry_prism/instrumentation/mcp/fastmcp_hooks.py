@@ -1,18 +1,20 @@
 """FastMCP's client, which pydantic-ai uses, puts a second span around each of the SDK's requests."""
 
-from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
-from fastmcp.telemetry import suppress_fastmcp_telemetry
+from opentelemetry.trace import INVALID_SPAN, NoOpTracer
 
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
+from opentelemetry_prism.instrumentation.patches import Patch
 
 
-def _silent_tracer(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
-    with suppress_fastmcp_telemetry():
-        return wrapped(*args, **kwargs)
+class _SilentTracer(NoOpTracer):
+    def start_as_current_span(self, *args: Any, **kwargs: Any) -> Any:
+        """Unlike the API's own, it leaves the current span current."""
+        return nullcontext(INVALID_SPAN)
 
 
-PATCHES = (Patch("fastmcp.client.telemetry", "get_tracer", _silent_tracer),)
-FEATURES = (Feature("its calls", PATCHES),)
+SILENT_TRACER = _SilentTracer()
+
+FEATURES = (Feature(None, (Patch("fastmcp.client.telemetry", "get_tracer", lambda *_: SILENT_TRACER),)),)

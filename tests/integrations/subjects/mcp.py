@@ -1,16 +1,14 @@
 import asyncio
 
-from mcp import Client, MCPError
-from mcp.server.mcpserver import MCPServer
-
 from opentelemetry_prism.instrumentation.mcp import MCPInstrumentor
 from tests.integrations.subject import CANARY, Subject
+from tests.support.mcp_releases import Server, connect, refuse_calls
 
 ARGUMENTS = {"query": f"{CANARY} argument"}
 
 
 def library():
-    server = MCPServer("library", log_level="CRITICAL")
+    server = Server("library", log_level="CRITICAL")
 
     @server.tool(description=f"{CANARY} description")
     async def search(query: str) -> str:
@@ -20,9 +18,7 @@ def library():
     async def broken(query: str) -> str:
         raise ValueError(f"{CANARY} error")
 
-    @server.tool()
-    async def refuse(query: str) -> str:
-        raise MCPError(code=-32050, message=f"{CANARY} refusal")
+    refuse_calls(server, "refuse", -32050, f"{CANARY} refusal")
 
     @server.resource(f"notes://{CANARY}")
     async def notes() -> str:
@@ -56,7 +52,7 @@ class SUBJECT(Subject):
         self.library = library()
 
     async def run_async(self):
-        async with Client(self.library, mode="legacy") as client:
+        async with connect(self.library) as client:
             await client.list_tools()
             found = await client.call_tool("search", ARGUMENTS)
             notes = await client.read_resource(f"notes://{CANARY}")
@@ -64,7 +60,7 @@ class SUBJECT(Subject):
         return [part.model_dump() for part in (found, notes, prompt)]
 
     async def fail(self):
-        async with Client(self.library, mode="legacy") as client:
+        async with connect(self.library) as client:
             (error,) = await asyncio.gather(client.call_tool("refuse", ARGUMENTS), return_exceptions=True)
         raise error
 
@@ -76,7 +72,7 @@ class SUBJECT(Subject):
             started.set()
             await asyncio.Event().wait()
 
-        async with Client(self.library, mode="legacy") as client:
+        async with connect(self.library) as client:
             task = asyncio.create_task(client.call_tool("wait"))
             await started.wait()
             task.cancel()

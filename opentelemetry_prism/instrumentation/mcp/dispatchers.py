@@ -1,0 +1,89 @@
+"""mcp 2. Replaces its own spans, which quote error messages and know nothing of the tool span above them."""
+
+import functools
+import pkgutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from opentelemetry.trace import INVALID_SPAN
+
+from opentelemetry_prism import conventions as c
+from opentelemetry_prism.guard import Guard, guarded
+from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.mcp import client, server
+from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange, within
+from opentelemetry_prism.instrumentation.mcp.spans import SentRequest
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
+from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing.scopes import current_scope
+from opentelemetry_prism.tracing.tools import ToolCall
+
+_DISPATCHER = "mcp.shared.jsonrpc_dispatcher"
+_GUARD = Guard("Tracing an MCP request")
+_resolve = functools.cache(pkgutil.resolve_name)
+
+
+@guarded("Tracing an MCP handler")
+def _serve(request: Any) -> Exchange | None:
+    """`request` is a `ServerRequestContext`. A notification gets no span."""
+    if request.request_id is None:
+        return None
+    exchange = server.serve(
+        request.method, request.params or {}, server.caller_of(request.meta), ambient.current()
+    )
+    exchange.scope.set_attributes(
+        {c.MCP_PROTOCOL_VERSION: request.protocol_version, c.JSONRPC_REQUEST_ID: str(request.request_id)}
+    )
+    return exchange
+
+
+async def _handle(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
+    request, call_next = argument(args, kwargs, 0, "ctx"), argument(args, kwargs, 1, "call_next")
+    if len(args) + len(kwargs) != 2 or not callable(call_next):
+        return await wrapped(*args, **kwargs)
+    return await within(_serve(request), call_next, request)
+
+
+def _send(args: Arguments, kwargs: Keywords) -> Exchange:
+    return client.send(argument(args, kwargs, 0, "method"), argument(args, kwargs, 1, "params") or {})
+
+
+def _send_span(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
+    with _GUARD:
+        holder = _resolve("mcp.shared._otel:SendSpan")
+        exchange = _send(args, kwargs)
+        return _sending(exchange, holder(exchange.scope.span))
+    return wrapped(*args, **kwargs)
+
+
+@contextmanager
+def _sending(exchange: Exchange, sent: Any) -> Iterator[Any]:
+    """The SDK puts the request's id on the span, and the current trace context into `_meta`."""
+    with exchange:
+        yield sent
+        with _GUARD:
+            exchange.read(sent.response)
+
+
+async def _send_request(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
+    exchange = None
+    with _GUARD:
+        exchange = _send(args, kwargs)
+    return await within(exchange, wrapped, *args, **kwargs)
+
+
+def _no_span(_wrapped: object, _: object, _args: Arguments, kwargs: Keywords) -> Any:
+    with _GUARD:
+        if isinstance(scope := current_scope(), SentRequest | ToolCall):
+            scope.set_attributes({c.JSONRPC_REQUEST_ID: kwargs["attributes"].get(c.JSONRPC_REQUEST_ID)})
+    return nullcontext(INVALID_SPAN)
+
+
+SENDING = (Patch("mcp.client.session", "send_span", _send_span), Patch(_DISPATCHER, "send_span", _send_span))
+# Before 2.4 the SDK's span ends without having seen the response, so ours goes around the whole request.
+SENDING_BEFORE_2_4 = (
+    Patch(_DISPATCHER, "otel_span", _no_span),
+    Patch(_DISPATCHER, "JSONRPCDispatcher.send_raw_request", _send_request),
+)
+SERVING = (Patch("mcp.server._otel", "OpenTelemetryMiddleware.__call__", _handle),)
