@@ -242,7 +242,7 @@ def _chat(request, reply, model):
 
 def _responses(request, reply, model):
     head = {"id": "resp_1", "object": "response", "created_at": 1, "model": model, "tools": []}
-    head |= {"tool_choice": "auto", "parallel_tool_calls": True}
+    head |= {"tool_choice": "auto", "parallel_tool_calls": True, "top_p": 1}
     events = [{"type": "response.created", "response": head | {"status": "in_progress", "output": []}}]
     output = []
 
