@@ -3,8 +3,10 @@ import pytest
 from opentelemetry_prism.instrumentation.anthropic import AnthropicInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.testing import in_memory_telemetry
-from tests.support.model_apis import APIS
+from tests.support.model_apis import APIS, HAS_TOOL_RUNNER
 from tests.support.model_server import ModelServer
+
+collect_ignore = [] if HAS_TOOL_RUNNER else ["test_tool_runner.py"]
 
 
 @pytest.fixture

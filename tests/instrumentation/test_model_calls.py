@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import pickle
 from datetime import datetime, timedelta
@@ -15,12 +16,20 @@ from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.instrumentation.clients import reader
 from opentelemetry_prism.instrumentation.openai.providers import provider_name
 from opentelemetry_prism.testing import in_memory_telemetry
-from tests.support.model_apis import CHAT, MESSAGES, RESPONSES, only_span, token_totals, tokens
-from tests.support.model_server import Reply, Usage
+from tests.support.model_apis import (
+    CHAT,
+    HAS_TOOL_RUNNER,
+    MESSAGES,
+    RESPONSES,
+    only_span,
+    token_totals,
+    tokens,
+)
+from tests.support.model_server import Reply, Usage, encode_event
 
 
 def helper(resource, api):
-    with resource.stream(**api.request, **api.stream_options) as stream:
+    with api.helpers(resource).stream(**api.request, **api.stream_options) as stream:
         return [stream, *stream]
 
 
@@ -85,7 +94,7 @@ def test_async_calls_are_traced_under_their_own_runs(server, traced, api):
             elif way == "stream":
                 assert [event async for event in await resource.create(**api.streamed)]
             elif way == "helper":
-                async with resource.stream(**api.request, **api.stream_options) as stream:
+                async with api.helpers(resource).stream(**api.request, **api.stream_options) as stream:
                     await stream.until_done()
             else:
                 async with resource.with_streaming_response.create(**api.request) as response:
@@ -118,7 +127,7 @@ def test_parse_helper_and_messages_from_a_generator_work(server, traced):
 
     server.script(Reply('{"value": 7}'))
     messages = ({"role": "user", "content": word} for word in ("a", "b"))
-    reply = server.openai().chat.completions.parse(model="m", messages=messages, response_format=Answer)
+    reply = CHAT.helpers(CHAT.resource(server)).parse(model="m", messages=messages, response_format=Answer)
     assert reply.choices[0].message.parsed == Answer(value=7)
     assert len(server.requests[0].json["messages"]) == 2
     assert only_span(traced).attributes["gen_ai.output.type"] == "json"
@@ -213,7 +222,8 @@ def test_embeddings_have_input_tokens_only(server, traced):
     server.openai().embeddings.create(model="e", input=["a", "b"])
     encoded = {"model": "e", "data": [{"index": 0, "embedding": "AAAAAAAAAAA="}]}
     server.script(Reply(body=json.dumps(encoded).encode()))
-    assert server.openai().embeddings.create(model="e", input="a").data[0].embedding == [0, 0]
+    reply = server.openai().embeddings.create(model="e", input="a", encoding_format="base64")
+    assert reply.data[0].embedding == "AAAAAAAAAAA="
     assert [(s.name, tokens(s), s.attributes["gen_ai.embeddings.dimension.count"]) for s in traced.spans] == [
         ("embeddings e", (30, None), 4),
         ("embeddings e", (None, None), 2),
@@ -223,8 +233,17 @@ def test_embeddings_have_input_tokens_only(server, traced):
 def test_failed_response_is_an_error(server, traced):
     failed = {"id": "r", "status": "failed", "output": [], "error": {"code": "server_error", "message": "x"}}
     server.script(Reply(body=json.dumps(failed).encode()))
-    RESPONSES.resource(server).create(**RESPONSES.request)
+    # By its path, which a release without this API can post to as well.
+    server.openai().post("/responses", body=RESPONSES.request, cast_to=object)
     assert only_span(traced).attributes["error.type"] == "server_error"
+
+
+def test_error_event_in_a_stream_of_responses_is_an_error(server, traced):
+    server.script(Reply(body=encode_event({"type": "error", "code": "server_error", "message": "x"})))
+    options = {"cast_to": object, "stream": True, "stream_cls": openai.Stream[object]}
+    with contextlib.suppress(openai.APIError):  # Only later releases raise it.
+        list(server.openai().post("/responses", body=RESPONSES.streamed, **options))
+    assert only_span(traced).attributes["error.type"] in ("server_error", "openai.APIError")
 
 
 def test_compaction_tokens_are_counted(server, traced):
@@ -243,14 +262,33 @@ def test_body_that_is_not_json_still_ends_its_span(server, traced, api):
     assert tokens(only_span(traced)) == (None, None)
 
 
+def bedrock(server):
+    class Unsigned(anthropic.AnthropicBedrock):
+        def _prepare_request(self, request):
+            """Signing needs boto3."""
+
+    return Unsigned(base_url=server.url, aws_region="r", aws_access_key="a", aws_secret_key="s")
+
+
+def vertex(server):
+    return anthropic.AnthropicVertex(base_url=server.url, access_token="t", region="r", project_id="p")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(("client", "model"), [(bedrock, "arn:aws:bedrock:r:1:p/m"), (vertex, "m@2025")])
+def test_model_that_moves_into_the_path_is_recorded_as_given(server, traced, client, model, streamed):
+    request = MESSAGES.request | {"model": model, "stream": streamed}
+    with client(server).messages.with_streaming_response.create(**request):
+        pass
+    attributes = only_span(traced).attributes
+    assert (attributes["gen_ai.request.model"], "gen_ai.request.stream" in attributes) == (model, streamed)
+
+
 def test_cloud_clients_have_their_provider_and_model(server, traced):
     azure = openai.AzureOpenAI(azure_endpoint=server.url, api_key="test-key", api_version="2024-10-21")
     azure.chat.completions.create(**CHAT.request)
-    anthropic.AnthropicBedrock(base_url=server.url, api_key="test-key", aws_region="r").messages.create(
-        **MESSAGES.request
-    )
-    vertex = anthropic.AnthropicVertex(base_url=server.url, access_token="t", region="r", project_id="p")
-    list(vertex.messages.create(**MESSAGES.streamed))
+    bedrock(server).messages.create(**MESSAGES.request)
+    list(vertex(server).messages.create(**MESSAGES.streamed))
     assert [(s.name, s.attributes["gen_ai.provider.name"], tokens(s)) for s in traced.spans] == [
         ("chat m", provider, (30, 12)) for provider in ("azure.ai.openai", "aws.bedrock", "gcp.vertex_ai")
     ]
@@ -265,10 +303,42 @@ def test_compatible_server_is_named_by_its_host(host, provider):
 
 
 def test_other_endpoints_make_no_span(server, traced):
-    server.script(*[Reply(body=b'{"input_tokens": 3}')] * 2)
-    server.anthropic().messages.count_tokens(model="m", messages=[])
-    server.openai().responses.input_tokens.count(model="m", input="a")
-    assert traced.spans == []
+    server.script(*[Reply(body=b'{"input_tokens": 3}')] * 3)
+    for client in (server.anthropic(), vertex(server)):
+        client.messages.count_tokens(model="m", messages=[])
+    server.openai().post("/responses/input_tokens", body=RESPONSES.request, cast_to=object)
+    assert (len(server.requests), traced.spans) == (3, [])
+
+
+def test_apps_own_http_client_is_traced_only_for_the_librarys_calls(server, traced, api):
+    with api.httpx.Client() as http:
+        api.resource(server, http_client=http).create(**api.request)
+        assert http.post(server.url + server.requests[0].path, json=api.request).status_code == 200
+    assert tokens(only_span(traced)) == (30, 12)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_libraries_are_uninstrumented_one_by_one(server, instrumentors, first):
+    apis = (CHAT, MESSAGES)
+    before = [vars(api.httpx.Client)["send"] for api in apis]
+    for instrumentor in instrumentors:
+        instrumentor.instrument()
+    instrumentors[first].uninstrument()
+    with in_memory_telemetry(instrument=False) as telemetry:
+        for api in apis:
+            api.resource(server).create(**api.request)
+    ours = [span.attributes["gen_ai.provider.name"] for span in telemetry.spans if span.name == "chat m"]
+    assert ours == [apis[1 - first].library]
+    instrumentors[1 - first].uninstrument()
+    assert all(vars(api.httpx.Client)["send"] is send for api, send in zip(apis, before, strict=True))
+
+
+def test_nothing_is_missing_on_this_release(server, instrumentors, caplog):
+    for instrumentor in instrumentors:
+        instrumentor.instrument()
+    if HAS_TOOL_RUNNER:
+        server.anthropic().beta.messages.tool_runner(**MESSAGES.request | {"tools": []})
+    assert caplog.messages == []
 
 
 def test_suppressed_call_makes_no_span(server, traced, api):

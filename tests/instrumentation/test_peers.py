@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry_prism.instrumentation.anthropic import AnthropicInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.tracing import providers
-from tests.support.model_apis import APIS, MESSAGES, only_span, token_totals, tokens
+from tests.support.model_apis import ANTHROPIC_TRACES_ITSELF, APIS, MESSAGES, only_span, token_totals, tokens
 from tests.support.model_server import ModelServer
 from tests.support.processes import run_app
 
@@ -50,19 +50,24 @@ def shared():
         yield both
 
 
-@pytest.mark.parametrize("option", [None, {}, {"propagation": True}])
-def test_anthropics_own_span_and_header_give_way(server, traced, option):
-    MESSAGES.resource(server, open_telemetry=option).create(**MESSAGES.request)
+OWN_TRACING = [{"open_telemetry": {}}, {"open_telemetry": {"propagation": True}}] * ANTHROPIC_TRACES_ITSELF
+
+
+@pytest.mark.parametrize("options", [{}, *OWN_TRACING])
+def test_anthropics_own_span_and_header_give_way(server, traced, options):
+    MESSAGES.resource(server, **options).create(**MESSAGES.request)
     assert only_span(traced).name == "chat m"
     assert "traceparent" not in server.requests[0].headers
 
 
-def test_anthropic_client_with_its_own_provider_keeps_its_span(server, traced, shared):
-    resource = MESSAGES.resource(server, open_telemetry={"tracer_provider": shared.tracers})
-    resource.create(**MESSAGES.request)
-    list(resource.create(**MESSAGES.streamed))
-    assert shared.input_tokens() == ([30, 30], 60)
-    assert "traceparent" in server.requests[0].headers
+if ANTHROPIC_TRACES_ITSELF:
+
+    def test_anthropic_client_with_its_own_provider_keeps_its_span(server, traced, shared):
+        resource = MESSAGES.resource(server, open_telemetry={"tracer_provider": shared.tracers})
+        resource.create(**MESSAGES.request)
+        list(resource.create(**MESSAGES.streamed))
+        assert shared.input_tokens() == ([30, 30], 60)
+        assert "traceparent" in server.requests[0].headers
 
 
 def call_in_five_ways(server, api):
@@ -74,7 +79,7 @@ def call_in_five_ways(server, api):
     resource = api.resource(server)
     resource.create(**api.request)
     list(resource.create(**api.streamed))
-    with resource.stream(**api.request, **api.stream_options) as stream:
+    with api.helpers(resource).stream(**api.request, **api.stream_options) as stream:
         list(stream)
     asyncio.run(call_async())
 
@@ -103,5 +108,5 @@ def test_tokens_count_once_beside_a_peer(family, order, pytestconfig):
     source = f"from tests.instrumentation.test_peers import count_beside; count_beside({family!r}, {order!r})"
     result = run_app(source, instrument=False, PYTHONPATH=pytestconfig.rootpath)
     counts = [json.loads(line) for line in result.stdout.splitlines()]
-    assert counts == [[[30] * calls, 30 * calls] for calls in (5, 10, 15)]
+    assert counts == [[[30] * calls, 30 * calls] for calls in range(5, 5 * len(APIS) + 1, 5)]
     assert result.stderr.count("no second span") == (0 if order == "alone" else 2)

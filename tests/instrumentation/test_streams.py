@@ -1,20 +1,16 @@
 import asyncio
+import contextlib
 import gc
 import time
 
-import anthropic
-import httpx2
-import openai
 import pytest
 from opentelemetry import trace
 from opentelemetry.trace import StatusCode
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.instrumentation.clients import attempts
-from tests.support.model_apis import MESSAGES, only_span, token_totals, tokens
+from tests.support.model_apis import ERRORS, MESSAGES, only_span, token_totals, tokens
 from tests.support.model_server import Reply
-
-ERRORS = (openai.APIError, anthropic.APIError)
 
 
 def assert_stopped(telemetry):
@@ -44,13 +40,15 @@ def test_stopped_stream_ends_at_once(server, traced, api, no_collector, events, 
     assert not trace.get_current_span().is_recording()
     if stop == "drop":
         del stream
+        if not api.frees_dropped_streams(api.resource(server)):
+            gc.collect()
     else:
         (stream if stop == "close" else stream.response).close()
     assert_stopped(traced)
 
 
 def test_apps_error_inside_a_helper_is_not_the_calls(server, traced, api):
-    with pytest.raises(KeyError), api.resource(server).stream(**api.request) as stream:
+    with pytest.raises(KeyError), api.helpers(api.resource(server)).stream(**api.request) as stream:
         next(stream)
         raise KeyError
     assert_stopped(traced)
@@ -98,7 +96,7 @@ def test_stopped_async_stream_ends_once(server, traced, api, caplog, stop):
         return None
 
     if stop.startswith("cancel"):
-        with pytest.raises(TimeoutError):
+        with pytest.raises(asyncio.TimeoutError):
             asyncio.run(main())
     else:
         asyncio.run(main())
@@ -111,6 +109,7 @@ def test_dropped_stream_ends_when_it_was_last_read(server, traced, api):
     stream = api.resource(server).create(**api.streamed)
     left = time.time_ns()
     del stream
+    gc.collect()
     assert only_span(traced).end_time <= left
 
 
@@ -118,12 +117,12 @@ def test_dropped_stream_ends_when_it_was_last_read(server, traced, api):
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_failure_inside_a_stream_is_an_error(server, traced, api, fault, asynchronous):
     server.script(Reply(fault=fault))
-    resource = api.resource(server, asynchronous, timeout=httpx2.Timeout(10, read=0.3))
+    resource = api.resource(server, asynchronous, timeout=api.httpx.Timeout(10, read=0.3))
 
     async def drain():
         return [event async for event in await resource.create(**api.streamed)]
 
-    with pytest.raises(ERRORS) as raised:
+    with pytest.raises((api.httpx.TransportError, *ERRORS)) as raised:
         asyncio.run(drain()) if asynchronous else list(resource.create(**api.streamed))
     span = only_span(traced)
     assert span.status.status_code is StatusCode.ERROR
@@ -132,14 +131,21 @@ def test_failure_inside_a_stream_is_an_error(server, traced, api, fault, asynchr
 
 
 @pytest.mark.parametrize("fault", [None, "cut"])
-def test_lines_read_by_the_app_end_the_span(server, traced, api, fault):
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_lines_read_by_the_app_end_the_span(server, traced, api, fault, asynchronous):
     server.script(Reply(fault=fault))
-    failed = False
-    with api.resource(server).with_streaming_response.create(**api.streamed) as response:
-        try:
-            assert list(response.iter_lines())
-        except (httpx2.HTTPError, *ERRORS):
-            failed = True
+    opening = api.resource(server, asynchronous).with_streaming_response.create(**api.streamed)
+
+    def read():
+        with opening as response, contextlib.suppress(api.httpx.HTTPError, *ERRORS):
+            return list(response.iter_lines())
+
+    async def read_async():
+        async with opening as response:
+            with contextlib.suppress(api.httpx.HTTPError, *ERRORS):
+                return [line async for line in response.iter_lines()]
+
+    failed = not (asyncio.run(read_async()) if asynchronous else read())
     span = only_span(traced)
     assert failed == bool(fault) == ("error.type" in span.attributes)
     assert tokens(span) == (None, None)

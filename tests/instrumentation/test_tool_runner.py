@@ -1,15 +1,19 @@
 import asyncio
+import gc
 
 import anthropic
 import pytest
 from opentelemetry import trace
 
 import opentelemetry_prism as prism
-from tests.support.model_apis import token_totals
+from opentelemetry_prism.testing import in_memory_telemetry
+from opentelemetry_prism.tracing import content
+from tests.support.model_apis import CLOSES_TOOL_RUNNER, RUNS_TOOLS_EAGERLY, token_totals
 from tests.support.model_server import Reply, ToolCall
 
 REQUEST = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "CANARY"}]}
 CALLS = Reply("", [ToolCall("search", {"q": "CANARY"}, "c1"), ToolCall("search", {"q": ""}, "c2")])
+EAGER = [{"stream": True, "run_tools_eagerly": True}] if RUNS_TOOLS_EAGERLY else []
 
 
 def search(q: str) -> str:
@@ -25,7 +29,7 @@ def tree(spans):
     return sorted((span.name, span.parent and names[span.parent.span_id]) for span in spans)
 
 
-@pytest.mark.parametrize("options", [{}, {"stream": True}, {"stream": True, "run_tools_eagerly": True}])
+@pytest.mark.parametrize("options", [{}, {"stream": True}, *EAGER])
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_runner_is_a_run_with_its_calls_and_tools(server, traced, options, asynchronous):
     server.script(CALLS)
@@ -73,7 +77,49 @@ def test_runner_that_stops_early_says_why(server, traced, status):
             runner.until_done()
     elif status == "cancelled":
         next(runner)
-        runner.close()
+        if CLOSES_TOOL_RUNNER:
+            runner.close()
+        else:
+            del runner
+            gc.collect()
     else:
         runner.until_done()
     assert traced.spans[-1].attributes["prism.run.status"] == status
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("limit", "status"), [(1, "exhausted"), (2, "succeeded")])
+def test_answer_in_the_last_allowed_turn_is_a_success(server, traced, stream, limit, status):
+    server.script(CALLS)
+    options = {"tools": [anthropic.beta_tool(search)], "max_iterations": limit, "stream": stream}
+    server.anthropic().beta.messages.tool_runner(**REQUEST, **options).until_done()
+    assert traced.spans[-1].attributes["prism.run.status"] == status
+
+
+def test_tools_that_the_app_asks_for_between_turns_belong_to_the_run(server, traced, monkeypatch):
+    seen = []
+    monkeypatch.setattr(content, "_consumers", [lambda _, kind, value: seen.append((kind.name, value))])
+    server.script(CALLS)
+    runner = server.anthropic().beta.messages.tool_runner(**REQUEST, tools=[anthropic.beta_tool(search)])
+    next(runner)
+    results = [result["content"] for result in runner.generate_tool_call_response()["content"]]
+    runner.until_done()
+    assert tree(traced.spans).count(("execute_tool search", "invoke_agent")) == 2
+    assert [value for kind, value in seen if kind == "ARGUMENTS"] == [{"q": "CANARY"}, {"q": ""}]
+    assert [value for kind, value in seen if kind == "RESULT"] == results
+
+
+def test_runner_sends_the_same_requests(server, instrumentors):
+    def bodies():
+        server.requests.clear()
+        server.script(CALLS)
+        tools = [anthropic.beta_tool(search)]
+        server.anthropic().beta.messages.tool_runner(**REQUEST, tools=tools).until_done()
+        return [request.body for request in server.requests]
+
+    expected = bodies()
+    for instrumentor in instrumentors:
+        instrumentor.instrument()
+    with in_memory_telemetry(instrument=False) as telemetry:
+        assert bodies() == expected
+    assert telemetry.spans[-1].name == "invoke_agent"

@@ -56,7 +56,7 @@ class Attempt(ModelCall):
             self._response_id = id(response)
             awaiting[self._response_id] = self
             unfinished.cancel_at_exit(self)
-            response.stream = WatchedBody(response.stream, response.request, self)
+            response.stream = WatchedBody(response.stream, self)
 
     def read_event(self, event: object) -> None:
         self._last_seen = time.time_ns()

@@ -1,9 +1,8 @@
-"""Stand-ins for two private parts of a stream, which tell its attempt how the reading ended.
+"""Stand-ins for the private parts of a stream, which tell its attempt how the reading ended.
 
 They are not generators: an event loop that shuts down would close a wrapper and its inner generator at once.
 """
 
-import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -55,18 +54,53 @@ def _ended(attempt: "Attempt", error: BaseException) -> None:
     attempt.end(None if isinstance(error, StopIteration | StopAsyncIteration) else error)
 
 
-class WatchedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
-    """A response's byte stream. Every way of closing the response comes here, and no byte passes through."""
+class _WatchedBytes(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """The chunks of a body that the app reads itself. Not every httpx closes a response that fails."""
 
-    def __init__(self, body: Any, request: object, attempt: "Attempt") -> None:
+    def __init__(self, chunks: Any, attempt: "Attempt") -> None:
+        super().__init__(chunks)
+        self._self_attempt = attempt
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return next(self.__wrapped__)
+        except Exception as error:
+            self._self_stopped(error)
+            raise
+
+    async def __anext__(self) -> Any:
+        try:
+            return await anext(self.__wrapped__)
+        except Exception as error:
+            self._self_stopped(error)
+            raise
+
+    def _self_stopped(self, error: Exception) -> None:
+        if not isinstance(error, StopIteration | StopAsyncIteration):
+            self._self_attempt.end(error)
+
+
+class WatchedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """A response's byte stream. Every way of closing the response comes here.
+
+    While the library reads it, no byte passes through.
+    """
+
+    def __init__(self, body: Any, attempt: "Attempt") -> None:
         super().__init__(body)
-        self._self_parts = (request, attempt)
+        self._self_attempt = attempt
 
     def __iter__(self) -> Any:
-        return iter(self.__wrapped__)
+        return self._self_watched(iter(self.__wrapped__))
 
     def __aiter__(self) -> Any:
-        return aiter(self.__wrapped__)
+        return self._self_watched(aiter(self.__wrapped__))
 
     def close(self) -> Any:
         self._self_closing()
@@ -76,14 +110,10 @@ class WatchedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
         self._self_closing()
         return self.__wrapped__.aclose()
 
+    def _self_watched(self, chunks: Any) -> Any:
+        return chunks if self._self_attempt.is_reading else _WatchedBytes(chunks, self._self_attempt)
+
     def _self_closing(self) -> None:
-        request, attempt = self._self_parts
-        if attempt.is_reading or not attempt.is_open:
-            return
-        # An app that reads the bytes itself gets its transport error just after this close. Such an error
-        # refers to the request, unlike one of the app's own that happens to be in flight.
-        error = sys.exc_info()[1]
-        if error is not None and any(value is request for value in vars(error).values()):
-            attempt.end(error)
-        else:
+        attempt = self._self_attempt
+        if attempt.is_open and not attempt.is_reading:
             attempt.cancel(time.time_ns())

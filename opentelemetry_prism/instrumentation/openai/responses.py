@@ -63,6 +63,8 @@ class ResponsesReader(GenerationReader):
             self.read_body(fields(event["response"]))
         elif kind == "error":
             self._read_error(event)
+        elif event.get("event") == "error":  # As the first releases with this API hand it over.
+            self._read_error(fields(event.get("data")))
         elif kind == "response.output_item.done":
             if self.keeps_content:
                 self._finished_parts += _parts(fields(event.get("item")))
