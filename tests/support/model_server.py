@@ -223,7 +223,8 @@ def _chat(request, reply, model):
     finish = "tool_calls" if reply.tool_calls else "stop"
     usage = _openai_usage(reply.usage, "prompt_tokens", "completion_tokens")
     message = {"role": "assistant", "content": reply.text or None}
-    deltas = [{"role": "assistant", "content": ""}, *({"content": word} for word in _words(reply.text))]
+    opening = {"role": "assistant", "content": None if reply.tool_calls and not reply.text else ""}
+    deltas = [opening, *({"content": word} for word in _words(reply.text))]
     for index, call in enumerate(reply.tool_calls):
         start, rest = _halves(call.arguments)
         entry = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": start}}
