@@ -1,25 +1,49 @@
 import asyncio
+import copy
 import gc
 import gzip
 import json
+import os
+import pickle
 import struct
 import zlib
 
 import pytest
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.instrumentation.features import exists
 from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.tracing import content
-from tests.support.model_server import Reply, Usage
+from tests.support.model_server import ModelServer, Reply, Usage
 from tests.support.receiver import wait_until
 
 litellm = pytest.importorskip("litellm")
 
 MESSAGES = [{"role": "user", "content": "Question"}]
 MODES = ("sync", "async", "stream", "async stream")
-CLAUDE, GPT, GROQ, OLLAMA = "anthropic/claude-test", "openai/gpt-test", "groq/llama-test", "ollama_chat/tiny"
+CLAUDE, GPT, DEEPSEEK, OLLAMA = (
+    "anthropic/claude-test",
+    "openai/gpt-test",
+    "deepseek/test",
+    "ollama_chat/tiny",
+)
 BEDROCK, GEMINI = "bedrock/converse/nova-test", "gemini/gemini-test"
+# What the installed release has.
+CLOSES = [name for name in ("close", "aclose") if hasattr(litellm.CustomStreamWrapper, name)]
+COHERE = {1: "cohere_chat/command-test"}
+if exists("litellm.llms.cohere.common_utils:CohereModelInfo.get_cohere_route"):
+    COHERE = {1: "cohere_chat/v1/command-test", 2: "cohere_chat/command-test"}
+RETRIES_IN_ONE_CALL = exists("litellm.embeddings.dispatch")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def model_facts():
+    """LiteLLM asks Ollama about its models in the background, even during a later test or at exit."""
+    with ModelServer() as server:
+        server.respond = lambda _: Reply(body=b"{}")
+        os.environ["OLLAMA_API_BASE"] = server.url
+        yield
 
 
 @pytest.fixture
@@ -32,10 +56,11 @@ def spans(tracing):
 @pytest.fixture
 def to(server, monkeypatch):
     """The arguments that send a call of this model to the server."""
-    monkeypatch.setenv("OLLAMA_API_BASE", server.url)  # LiteLLM asks Ollama about its models.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
     def arguments(model):
+        if "bedrock" in model:
+            pytest.importorskip("boto3")
         base = server.url + ("" if model.startswith(("anthropic", "ollama", "bedrock")) else "/v1")
         aws = {"aws_region_name": "us-east-1", "aws_access_key_id": "id", "aws_secret_access_key": "key"}
         return {"model": model, "api_base": base, "api_key": "key"} | (aws if "bedrock" in model else {})
@@ -90,7 +115,8 @@ def aws_event(kind, payload):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    ("model", "usage"), [(CLAUDE, Usage()), (GPT, Usage()), (GROQ, Usage()), (GPT, None), (GROQ, None)]
+    ("model", "usage"),
+    [(CLAUDE, Usage()), (GPT, Usage()), (DEEPSEEK, Usage()), (GPT, None), (DEEPSEEK, None)],
 )
 def test_a_call_has_one_span_with_only_the_usage_that_was_reported(server, spans, to, model, mode, usage):
     server.script(Reply(usage=usage))
@@ -176,6 +202,29 @@ def test_a_retry_has_its_own_span(server, spans, to, mode):
     assert [(span.attributes[c.ATTEMPT], span.status.is_ok) for span in spans] == [(1, False), (2, True)]
 
 
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_retry_in_a_format_without_a_reader_counts_once(server, spans, to, mode):
+    ollama(server, {"prompt_eval_count": 7, "eval_count": 3})
+    server.script(Reply(status=500))
+    call(mode, num_retries=1, **to(OLLAMA))
+    expected = [(None, 7)] if RETRIES_IN_ONE_CALL else [(None, None), (2, 7)]
+    assert [tuple(map(span.attributes.get, (c.ATTEMPT, c.INPUT_TOKENS))) for span in spans] == expected
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_fallback_has_its_own_span(server, spans, to, mode):
+    server.script(Reply(status=400))
+    call(mode, fallbacks=[to(DEEPSEEK)], **to(CLAUDE))
+    assert [facts(span) for span in spans] == [("anthropic", None, None), ("deepseek", 30, 12)]
+    assert [span.attributes[c.ATTEMPT] for span in spans] == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["completion", "acompletion", "embedding", "aresponses"])
+def test_the_functions_can_still_be_copied_and_pickled(spans, name):
+    function = getattr(litellm, name)
+    assert pickle.loads(pickle.dumps(function)) is copy.deepcopy(function) is function
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_mock_response_is_no_model_call(spans, to, mode):
     assert call(mode, mock_response="Hi", **to(CLAUDE))
@@ -195,13 +244,19 @@ def test_a_cache_hit_is_no_model_call(server, spans, to, mode, monkeypatch):
 @pytest.mark.parametrize("fault", ["error", "cut"])
 def test_a_stream_that_breaks_is_an_error(server, spans, to, mode, fault):
     server.script(Reply(fault=fault))
-    with pytest.raises(litellm.exceptions.openai.APIError):
+    try:
         call(mode, **to(CLAUDE))
-    assert [(span.status.is_ok, *facts(span)) for span in spans] == [(False, "anthropic", 30, None)]
+    except litellm.exceptions.openai.APIError:
+        is_ok = False
+    else:
+        # The async transport of older releases takes a cut for the end, so no one hears of an error.
+        assert (mode, fault) == ("async stream", "cut")
+        is_ok = True
+    assert [(span.status.is_ok, *facts(span)) for span in spans] == [(is_ok, "anthropic", 30, None)]
 
 
 @pytest.mark.parametrize("model", [CLAUDE, GPT, OLLAMA])
-@pytest.mark.parametrize("way", ["unread", "dropped", "closed"])
+@pytest.mark.parametrize("way", ["unread", "dropped", *CLOSES])
 def test_a_stream_that_is_left_ends_once_with_no_error(server, spans, to, model, way):
     if model == OLLAMA:
         ollama(server, {})
@@ -212,10 +267,13 @@ def test_a_stream_that_is_left_ends_once_with_no_error(server, spans, to, model,
     if way != "unread":
         next(stream)
     assert spans == []
-    if way == "closed":
+    if way == "close":
         stream.close()
+    elif way == "aclose":
+        asyncio.run(stream.aclose())
     else:
         del stream
+        litellm.error_logs.clear()  # Older releases keep the latest stream here.
         wait_until(lambda: gc.collect() >= 0 and spans)  # LiteLLM's logging thread holds it for a moment.
     assert [span.status.is_ok for span in spans] == [True]
 
@@ -224,25 +282,34 @@ def test_a_stream_that_is_left_ends_once_with_no_error(server, spans, to, model,
 def test_a_stream_that_is_cancelled_ends_once_with_no_error(server, spans, to, model):
     async def run():
         stream = await litellm.acompletion(messages=MESSAGES, stream=True, **to(model))
-        with pytest.raises(TimeoutError):
-            async with asyncio.timeout(None) as limit:
-                async for _ in stream:
-                    limit.reschedule(0)
+
+        async def read():
+            async for _ in stream:
+                task.cancel()
+
+        task = asyncio.create_task(read())
+        await asyncio.wait([task])
+        assert task.cancelled()
         assert [span.status.is_ok for span in spans] == [True]
-        await stream.aclose()
+        if "aclose" in CLOSES:
+            await stream.aclose()
 
     server.script(Reply(fault="stall"))
     asyncio.run(run())
     assert len(spans) == 1
 
 
-def test_a_custom_provider_has_a_span(spans, monkeypatch):
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_custom_provider_has_a_span(spans, monkeypatch, mode):
     class Echo(litellm.CustomLLM):
         def completion(self, *arguments, **keywords):
             return litellm.ModelResponse(choices=[{"message": {"content": "Hi"}}])
 
+        async def acompletion(self, *arguments, **keywords):
+            return self.completion()
+
     monkeypatch.setattr(litellm, "custom_provider_map", [{"provider": "echo", "custom_handler": Echo()}])
-    call("sync", model="echo/one")
+    call(mode, model="echo/one")
     assert [(span.name, *facts(span)) for span in spans] == [("chat one", "echo", None, None)]
 
 
@@ -278,11 +345,20 @@ def test_the_requests_of_one_titan_embedding_add_up(server, spans, to, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_cohere_usage_is_read(server, spans, to, mode):
-    end = {"finish_reason": "COMPLETE", "usage": {"tokens": {"input_tokens": 6, "output_tokens": 2}}}
-    whole = {"id": "1", "message": {"role": "assistant", "content": [{"type": "text", "text": "Hi"}]}} | end
-    event = {"type": "message-end", "delta": end}
-    body = json.dumps(event if "stream" in mode else whole)
-    server.script(Reply(body=body.encode()))
-    call(mode, drop_params=True, **to("cohere_chat/command-test"))
+@pytest.mark.parametrize("api", COHERE)
+def test_cohere_usage_is_read(server, spans, to, mode, api):
+    counts = {"input_tokens": 6, "output_tokens": 2}
+    end = {"finish_reason": "COMPLETE"}
+    if api == 1:
+        whole = {"text": "Hi", "meta": {"tokens": counts, "billed_units": counts}} | end
+        event = {"event_type": "stream-end", "is_finished": True, "response": whole} | end
+    else:
+        end["usage"] = {"tokens": counts}
+        whole = {
+            "id": "1",
+            "message": {"role": "assistant", "content": [{"type": "text", "text": "Hi"}]},
+        } | end
+        event = {"type": "message-end", "delta": end}
+    server.script(Reply(body=json.dumps(event if "stream" in mode else whole).encode()))
+    call(mode, drop_params=True, **to(COHERE[api]))
     assert [facts(span) for span in spans] == [("cohere", 6, 2)]

@@ -49,15 +49,17 @@ class Call(FallbackCall):
     is_reading = False
     has_chunks = False
     _attempt: Attempt | None = None
-    _attempts = 0
     _address: str | None = None
     _last_seen: int | None = None
 
-    def __init__(self, api: type[Reader], request: Json) -> None:
-        self._reader, self._request = api(content.enabled()), request
+    def __init__(self, api: type[Reader], request: Json, failures: int = 0) -> None:
+        """`failures` counts the earlier tries that were calls of their own."""
+        self._reader, self._request, self._attempts = api(content.enabled()), request, failures
         attributes = self._reader.request_attributes(request)
         attributes.pop(c.OPENAI_API_TYPE, None)
-        super().__init__(operation=api.operation, attributes=attributes)
+        super().__init__(
+            operation=api.operation, attempt=failures + 1 if failures else None, attributes=attributes
+        )
         # The latest counts in each response. Some providers take a request for each text to embed.
         self._usage: dict[int, Usage] = {}
 

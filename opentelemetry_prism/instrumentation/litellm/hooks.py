@@ -1,41 +1,63 @@
 """Where LiteLLM is patched: beneath its public functions, however the app has imported them."""
 
 import contextlib
+import functools
+import pkgutil
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
-from litellm.responses.streaming_iterator import (
-    ResponsesAPIStreamingIterator,
-    SyncResponsesAPIStreamingIterator,
-)
 from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients.reader import Reader, fields
-from opentelemetry_prism.instrumentation.features import Feature
+from opentelemetry_prism.instrumentation.features import Feature, exists
 from opentelemetry_prism.instrumentation.litellm.calls import Call
+from opentelemetry_prism.instrumentation.litellm.decorated import DecoratedPatch
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 from opentelemetry_prism.tracing import ambient
 
+
+class _Route(NamedTuple):
+    api: type[Reader]
+    module: str
+    function: str
+    async_function: str
+    leading_parameters: tuple[str, str]
+
+
+_ROUTES = {
+    "chat_completions": _Route(
+        ChatReader, "litellm.main", "completion", "acompletion", ("model", "messages")
+    ),
+    "embeddings": _Route(EmbeddingsReader, "litellm.main", "embedding", "aembedding", ("model", "input")),
+    "responses": _Route(
+        ResponsesReader, "litellm.responses.main", "responses", "aresponses", ("input", "model")
+    ),
+}
+_DISPATCH = "litellm.rust_bridge.dispatch"
 _CHAT_STREAMS = "litellm.litellm_core_utils.streaming_handler"
 _RESPONSE_STREAMS = "litellm.responses.streaming_iterator"
-_STREAMS = (CustomStreamWrapper, ResponsesAPIStreamingIterator, SyncResponsesAPIStreamingIterator)
-# Each route's format, and the names of its leading parameters.
-_ROUTES: dict[str, tuple[type[Reader], tuple[str, str]]] = {
-    "chat_completions": (ChatReader, ("model", "messages")),
-    "embeddings": (EmbeddingsReader, ("model", "input")),
-    "responses": (ResponsesReader, ("input", "model")),
-}
+_STREAM_NAMES = (
+    f"{_CHAT_STREAMS}:CustomStreamWrapper",
+    f"{_RESPONSE_STREAMS}:ResponsesAPIStreamingIterator",
+    f"{_RESPONSE_STREAMS}:SyncResponsesAPIStreamingIterator",
+)
+_STREAMS = tuple(pkgutil.resolve_name(name) for name in _STREAM_NAMES if exists(name))
+# Newer releases send each call through one dispatcher, which may hand it to native code.
+_HAS_DISPATCHER = all(exists(f"litellm.{route}.dispatch") for route in _ROUTES) and all(
+    exists(f"{_DISPATCH}:PublicDispatch.{method}") for method in ("run", "arun")
+)
 _NOTING = Guard("Reading a LiteLLM request")
 
 _streams: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
+# By LiteLLM's log of a call, which its retries and fallbacks share: how often each model has failed.
+_failures: weakref.WeakKeyDictionary[Any, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
 def _current() -> Call | None:
@@ -43,11 +65,39 @@ def _current() -> Call | None:
     return call if isinstance(call, Call) and call.is_open else None
 
 
-def _dispatch(dispatch: Any, args: Arguments, kwargs: Keywords) -> Step | None:
-    if (route := _ROUTES.get(dispatch.route.value)) is None or not is_instrumentation_enabled():
+def _request(route: _Route, args: Arguments, kwargs: Keywords) -> Keywords | None:
+    # Given its async twin's name, a function only prepares a coroutine.
+    if kwargs.get(route.async_function) or kwargs.get("text_completion") or not is_instrumentation_enabled():
         return None
-    (api, names), (positional, named) = route, args
-    return _calling(Call(api, dict(zip(names, positional, strict=False), **named)))
+    request = dict(zip(route.leading_parameters, args, strict=False), **kwargs)
+    # The log refers to the call's stream, which must be free to be collected.
+    request.pop("litellm_logging_obj", None)
+    return request
+
+
+def _dispatch(dispatch: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+    if (route := _ROUTES.get(dispatch.route.value)) is None or (request := _request(route, *args)) is None:
+        return None
+    return _calling(Call(route.api, request))
+
+
+def _try(route: _Route, _: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+    """Without the dispatcher we are beneath LiteLLM's retries, and see each as a call."""
+    if (request := _request(route, args, kwargs)) is None:
+        return None
+    log, model = kwargs.get("litellm_logging_obj"), str(request.get("model"))
+    failures = {} if log is None else _failures.setdefault(log, {})
+    return _counting(Call(route.api, request, failures.get(model, 0)), failures, model)
+
+
+@contextlib.contextmanager
+def _counting(call: Call, failures: dict[str, int], model: str) -> Iterator[Callable[[Any], object]]:
+    try:
+        with _calling(call) as observe:
+            yield observe
+    except Exception:
+        failures[model] = failures.get(model, 0) + call.is_sent
+        raise
 
 
 @contextlib.contextmanager
@@ -108,10 +158,16 @@ def _pre_call(wrapped: Callable[..., Any], log: Any, args: Arguments, kwargs: Ke
 
 
 def _custom_provider(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
-    with _NOTING:
-        if (call := _current()) is not None:
-            call.sending(args[0].logging.model_call_details)
-    return wrapped(*args, **kwargs)
+    handler = wrapped(*args, **kwargs)
+    if (call := _current()) is None:
+        return handler
+
+    def handle(*arguments: Any, **keywords: Any) -> Any:
+        with _NOTING:
+            call.sending(keywords["logging_obj"].model_call_details)
+        return handler(*arguments, **keywords)
+
+    return handle
 
 
 def _post(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
@@ -124,19 +180,29 @@ def _post(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     return call.post(address, body, bool(kwargs.get("stream"))) if call.is_sent else None
 
 
-PATCHES = (
-    *around("litellm.rust_bridge.dispatch", "PublicDispatch.run", "PublicDispatch.arun", _dispatch),
-    Patch("litellm.litellm_core_utils.litellm_logging", "Logging.pre_call", _pre_call),
-    Patch("litellm.main", "_complete_custom_providers", _custom_provider),
-    *around("litellm.llms.custom_httpx.http_handler", "HTTPHandler.post", "AsyncHTTPHandler.post", _post),
-    *around(_CHAT_STREAMS, "CustomStreamWrapper.__next__", "CustomStreamWrapper.__anext__", _next),
+def _decorated(name: str) -> list[Patch]:
+    route = _ROUTES[name]
+    patches = around(route.module, route.function, route.async_function, functools.partial(_try, route))
+    return [DecoratedPatch(patch.module, patch.name, patch.wrapper) for patch in patches]
+
+
+_PRE_CALL = Patch("litellm.litellm_core_utils.litellm_logging", "Logging.pre_call", _pre_call)
+_CALLS = (
+    [
+        Feature(
+            "model calls",
+            [_PRE_CALL, *around(_DISPATCH, "PublicDispatch.run", "PublicDispatch.arun", _dispatch)],
+        )
+    ]
+    if _HAS_DISPATCHER
+    else [
+        Feature("model calls", [_PRE_CALL, *_decorated("chat_completions"), *_decorated("embeddings")]),
+        Feature("calls of `responses`", _decorated("responses"), only_if="litellm:responses"),
+    ]
+)
+# Each of these came with another release. Until then a stream can only be dropped.
+_CLOSES = (
     *around(_CHAT_STREAMS, "CustomStreamWrapper.close", "CustomStreamWrapper.aclose", _close),
-    *around(
-        _RESPONSE_STREAMS,
-        "SyncResponsesAPIStreamingIterator.__next__",
-        "ResponsesAPIStreamingIterator.__anext__",
-        _next,
-    ),
     *around(
         _RESPONSE_STREAMS,
         "SyncResponsesAPIStreamingIterator.close",
@@ -144,4 +210,30 @@ PATCHES = (
         _close,
     ),
 )
-FEATURES = (Feature("its calls", PATCHES),)
+FEATURES = (
+    *_CALLS,
+    Feature(
+        "the token usage of providers other than OpenAI",
+        around("litellm.llms.custom_httpx.http_handler", "HTTPHandler.post", "AsyncHTTPHandler.post", _post),
+    ),
+    Feature(
+        "how a stream of `completion` ends",
+        around(_CHAT_STREAMS, "CustomStreamWrapper.__next__", "CustomStreamWrapper.__anext__", _next),
+    ),
+    Feature(
+        "how a stream of `responses` ends",
+        around(
+            _RESPONSE_STREAMS,
+            "SyncResponsesAPIStreamingIterator.__next__",
+            "ResponsesAPIStreamingIterator.__anext__",
+            _next,
+        ),
+        only_if="litellm:responses",
+    ),
+    Feature(
+        "calls of a `CustomLLM`",
+        [Patch("litellm.main", "custom_chat_llm_router", _custom_provider)],
+        only_if="litellm:CustomLLM",
+    ),
+    *(Feature(None, [patch]) for patch in _CLOSES),
+)

@@ -34,7 +34,9 @@ def reader_for(path: str) -> type[Reader] | None:
 
 def usage_in(body: Json) -> Usage | None:
     """The counts in a body or event of an API that has no reader."""
-    usage = fields(body.get("usage") or fields(body.get("delta")).get("usage") or body.get("meta"))
+    # Cohere ends a stream with a `delta`, or in its first API with the whole `response`.
+    inner = fields(body.get("delta") or body.get("response"))
+    usage = fields(body.get("usage") or body.get("meta") or inner.get("usage") or inner.get("meta"))
     if (uncached := count(usage.get("inputTokens"))) is not None:  # Bedrock Converse
         read, written = count(usage.get("cacheReadInputTokens")), count(usage.get("cacheWriteInputTokens"))
         return Usage(uncached + (read or 0) + (written or 0), count(usage.get("outputTokens")), read, written)

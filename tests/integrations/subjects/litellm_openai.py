@@ -1,7 +1,7 @@
 import gc
 import weakref
 
-from litellm import acompletion, completion
+from litellm import acompletion, completion, error_logs
 
 from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
@@ -34,6 +34,7 @@ class SUBJECT(Subject):
         stream = self.stream()
         for _ in stream:
             break
+        error_logs.clear()  # Older releases keep the latest stream here.
         # LiteLLM's logging thread holds the stream for a moment after each chunk.
         stream = weakref.ref(stream)
         wait_until(lambda: gc.collect() >= 0 and stream() is None)
