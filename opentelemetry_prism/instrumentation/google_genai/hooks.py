@@ -111,15 +111,27 @@ def _calling(tool: ToolCall, arguments: object) -> Iterator[Callable[[Any], obje
         yield tool.set_result
 
 
-PATCHES = (
-    *around(
-        "google.genai._extra_utils",
-        "invoke_function_from_dict_args",
-        "invoke_function_from_dict_args_async",
-        _function,
+FEATURES = (
+    Feature(
+        "model calls",
+        around(_MODULE, "BaseApiClient._request_once", "BaseApiClient._async_request_once", _send),
+        # Releases from before `retry_options`.
+        around(_MODULE, "BaseApiClient._request", "BaseApiClient._async_request", _send),
     ),
-    *around(_MODULE, "BaseApiClient._request_once", "BaseApiClient._async_request_once", _send),
-    Patch(_MODULE, "HttpResponse.segments", _watch),
-    Patch(_MODULE, "HttpResponse.async_segments", _watch),
+    Feature(
+        "the token usage of streams",
+        [
+            Patch(_MODULE, "HttpResponse.segments", _watch),
+            Patch(_MODULE, "HttpResponse.async_segments", _watch),
+        ],
+    ),
+    Feature(
+        "tool calls",
+        around(
+            "google.genai._extra_utils",
+            "invoke_function_from_dict_args",
+            "invoke_function_from_dict_args_async",
+            _function,
+        ),
+    ),
 )
-FEATURES = (Feature("its calls", PATCHES),)
