@@ -26,7 +26,7 @@ LIBRARIES = {
         Library("langgraph", "prism_langgraph", "0.6.8", "1.3.6"),
         Library("pydantic-ai-slim", "prism_pydantic_ai", "1.0.12", "2.84.0"),
         Library("mcp", "prism_mcp", "1.15.0", "2.4.1"),
-        Library("claude-agent-sdk", "prism_claude_agent_sdk", "0.1.0", "0.2.205"),
+        Library("claude-agent-sdk", "prism_claude_agent_sdk", "0.0.23", "0.2.205"),
         Library("google-genai", "prism_google_genai", "1.40.0", "3.12.0"),
         Library("litellm", "prism_litellm", "1.77.5", "1.115.1"),
         Library("llama-index-core", "prism_llama_index", "0.14.3", "0.14.26"),

@@ -12,7 +12,16 @@ from opentelemetry_prism.instrumentation.mcp import MCPInstrumentor
 from opentelemetry_prism.timeline import summarize_run
 from tests.integrations.subject import tree_of
 from tests.integrations.test_contract import metric_tokens
-from tests.support.claude_cli import ScriptedCli, mcp_request, message, result, tool_result
+from tests.support.claude_cli import (
+    TOOLS_GO_THROUGH_MCP,
+    ScriptedCli,
+    client_of,
+    is_known,
+    mcp_request,
+    message,
+    result,
+    tool_result,
+)
 from tests.support.otlp import SAMPLES
 
 TEXT = {"type": "text", "text": "Hello."}
@@ -23,7 +32,7 @@ RECORDINGS = [
 
 def converse(*answers):
     async def prompts():
-        async with sdk.ClaudeSDKClient(transport=ScriptedCli(*answers)) as client:
+        async with client_of(ScriptedCli(*answers)) as client:
             for _ in answers:
                 await client.query("Go on.")
                 assert [item async for item in client.receive_response()]
@@ -35,7 +44,7 @@ def converse(*answers):
 def test_a_recorded_run_has_the_clis_own_totals_once(tracing, path):
     expected = json.loads((path.parent / "expected.json").read_text())["files"][path.name]
     with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
-        converse([json.loads(line) for line in path.read_bytes().splitlines()])
+        converse(filter(is_known, map(json.loads, path.read_bytes().splitlines())))
     summary, sums = summarize_run(telemetry.spans).to_dict(), expected["model_usage_sum"]
     tokens = [sums["input"] + sums["cache_read"] + sums["cache_write"], sums["output"]]
     assert [summary["usage"]["input_tokens"], summary["usage"]["output_tokens"]] == tokens
@@ -101,13 +110,27 @@ def test_a_span_that_an_in_process_tool_opens_lies_under_that_tool(tracing):
         options = sdk.ClaudeAgentOptions(
             mcp_servers={"docs": sdk.create_sdk_mcp_server("docs", tools=[search])}
         )
-        async with sdk.ClaudeSDKClient(options, transport=cli) as session:
+        async with client_of(cli, options) as session:
             await session.query("Go on.")
             assert [item async for item in session.receive_response()]
 
     with tracing(ClaudeAgentSDKInstrumentor, MCPInstrumentor) as telemetry:
         asyncio.run(ask())
-    assert "  execute_tool mcp__docs__search\n    tools/call search\n      query\n" in tree_of(
-        telemetry.spans
-    )
+    below = "    tools/call search\n      query\n" if TOOLS_GO_THROUGH_MCP else "    query\n"
+    assert f"  execute_tool mcp__docs__search\n{below}" in tree_of(telemetry.spans)
     assert summarize_run(telemetry.spans).tool_calls == 1
+    (durations,) = [metric for metric in telemetry.metrics if metric.name == "gen_ai.execute_tool.duration"]
+    assert [point.count for point in durations.data.data_points] == [1]
+
+
+def test_a_connection_that_outlives_the_instrumentor_is_traced_no_further(tracing):
+    async def prompts():
+        async with client_of(ScriptedCli([result(0)], [*message(1, TEXT), result(1)])) as client:
+            for _ in range(2):
+                await client.query("Go on.")
+                assert [item async for item in client.receive_response()]
+                ClaudeAgentSDKInstrumentor().uninstrument()
+
+    with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
+        asyncio.run(prompts())
+    assert tree_of(telemetry.spans) == "invoke_agent claude\n"

@@ -1,9 +1,26 @@
 """A transport for the real claude-agent-sdk that plays frames in place of the CLI."""
 
 import asyncio
+import inspect
 import json
+from contextvars import ContextVar
 
-from claude_agent_sdk import Transport
+from claude_agent_sdk import ClaudeSDKClient, Transport, query
+from claude_agent_sdk._errors import MessageParseError
+from claude_agent_sdk._internal.message_parser import parse_message
+from claude_agent_sdk._internal.query import Query
+from claude_agent_sdk._internal.transport import subprocess_cli
+
+from opentelemetry_prism.instrumentation.features import exists
+
+# What differs between releases.
+_CLIENT_TAKES_A_TRANSPORT = "transport" in inspect.signature(ClaudeSDKClient).parameters
+_PROMPT_IS_AN_ARGUMENT = "agents" not in inspect.signature(Query).parameters
+TOOLS_GO_THROUGH_MCP = exists("claude_agent_sdk._internal.sdk_mcp_bridge:SdkMcpBridge")
+
+_next_cli = ContextVar("next_cli")
+if not _CLIENT_TAKES_A_TRANSPORT:
+    subprocess_cli.SubprocessCLITransport = lambda **_: _next_cli.get()
 
 
 class ScriptedCli(Transport):
@@ -24,8 +41,11 @@ class ScriptedCli(Transport):
             response = {"subtype": "success", "request_id": sent["request_id"], "response": {}}
             self._frames.put_nowait({"type": "control_response", "response": response})
         elif sent["type"] in ("user", "control_response"):
-            for frame in next(self._answers):
-                self._frames.put_nowait(frame)
+            self.answer()
+
+    def answer(self):
+        for frame in next(self._answers):
+            self._frames.put_nowait(frame)
 
     async def read_messages(self):
         while (frame := await self._frames.get()) is not None:
@@ -40,6 +60,31 @@ class ScriptedCli(Transport):
 
     def is_ready(self):
         return True
+
+
+def client_of(cli, options=None):
+    if _CLIENT_TAKES_A_TRANSPORT:
+        return ClaudeSDKClient(options, transport=cli)
+    _next_cli.set(cli)
+    return ClaudeSDKClient(options)
+
+
+def ask(prompt, frames):
+    """`query()`, answered with these frames."""
+    cli = ScriptedCli(frames)
+    if _PROMPT_IS_AN_ARGUMENT:
+        cli.answer()
+        cli._frames.put_nowait(None)
+    return query(prompt=prompt, transport=cli)
+
+
+def is_known(frame):
+    """Older releases raise at a kind of frame that their own CLI never printed."""
+    try:
+        parse_message(frame)
+    except MessageParseError as error:
+        return "Unknown message type" not in str(error)
+    return True
 
 
 def message(number, block, parent=None):

@@ -1,10 +1,8 @@
 import asyncio
 
-from claude_agent_sdk import ClaudeSDKClient, query
-
 from opentelemetry_prism.instrumentation.claude_agent_sdk import ClaudeAgentSDKInstrumentor
 from tests.integrations.subject import CANARY, Subject
-from tests.support.claude_cli import ScriptedCli, message, result, tool_result
+from tests.support.claude_cli import ScriptedCli, ask, client_of, message, result, tool_result
 
 PROMPT = f"{CANARY} prompt"
 LAUNCH = {
@@ -37,20 +35,20 @@ class SUBJECT(Subject):
 
     async def run_async(self):
         self.report(90, 36)
-        async with ClaudeSDKClient(transport=ScriptedCli(FRAMES)) as client:
+        async with client_of(ScriptedCli(FRAMES)) as client:
             await client.query(PROMPT)
             return [repr(item) async for item in client.receive_response()]
 
     async def run_stream(self, frames=FRAMES):
         self.report(90, 36)
-        return [repr(item) async for item in query(prompt=PROMPT, transport=ScriptedCli(frames))]
+        return [repr(item) async for item in ask(PROMPT, frames)]
 
     async def fail(self):
         await self.run_stream([*FRAMES[:2], OSError(f"{CANARY} error")])
 
     async def cancel(self):
         async def wait_for_ever():
-            async with ClaudeSDKClient(transport=ScriptedCli(FRAMES[:4])) as client:
+            async with client_of(ScriptedCli(FRAMES[:4])) as client:
                 await client.query(PROMPT)
                 async for _ in client.receive_response():
                     task.cancel()
@@ -58,5 +56,5 @@ class SUBJECT(Subject):
         await asyncio.wait([task := asyncio.create_task(wait_for_ever())])
 
     async def leave(self):
-        async for _ in query(prompt=PROMPT, transport=ScriptedCli(FRAMES[:4])):
+        async for _ in ask(PROMPT, FRAMES[:4]):
             break
