@@ -18,7 +18,7 @@ from agents.mcp import MCPServerStdio
 MODEL = os.environ.get("OPENAI_MODEL", "gpt-4.1-mini")
 
 
-@input_guardrail(run_in_parallel=False)
+@input_guardrail
 def not_too_long(context, agent, question):
     return GuardrailFunctionOutput(None, tripwire_triggered=len(question) > 2000)
 

@@ -1,6 +1,9 @@
 """The MCP server of agents_team.py."""
 
-from mcp.server.mcpserver import MCPServer
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:  # mcp 1.x
+    from mcp.server.fastmcp import FastMCP as MCPServer
 
 server = MCPServer("orders", log_level="WARNING")
 

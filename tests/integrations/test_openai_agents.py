@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,12 @@ agents = pytest.importorskip("agents")
 from agents import Agent, Runner, function_tool
 from agents.tracing import TracingProcessor
 from openai import AsyncOpenAI
+from openai.types import responses
 from opentelemetry import trace
 
 from opentelemetry_prism.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from tests.integrations.subject import sorted_tree, tree_of
-from tests.integrations.subjects.agents_team import SUBJECT, search, team
+from tests.integrations.subjects.agents_team import HAS, SUBJECT, search, team
 from tests.integrations.test_contract import tokens
 from tests.support.model_server import Reply, ToolCall
 from tests.support.processes import otel_prism, otel_prism_json, run_app
@@ -67,13 +69,128 @@ def test_a_tripwire_denies_the_run(telemetry, streamed):
 
 @both_ways
 def test_waiting_for_approval_is_suspension(telemetry, streamed):
-    @function_tool(needs_approval=True)
+    @function_tool
     def erase(query: str) -> str:
         return "erased"
 
-    assert run(streamed, [erase]).interruptions
-    assert values(telemetry, "prism.tool.status") + values(telemetry, "prism.run.status") == ["suspended"] * 3
+    erase.needs_approval = True  # A release without approvals runs the tool.
+    assert bool(getattr(run(streamed, [erase]), "interruptions", None)) == HAS.approvals
+    assert values(telemetry, "prism.tool.status") + values(telemetry, "prism.run.status") == (
+        ["suspended"] * 3 if HAS.approvals else ["finished", "succeeded", "succeeded"]
+    )
     assert all(span.status.is_ok for span in telemetry.spans)
+
+
+@both_ways
+@pytest.mark.parametrize(("trips", "status"), [(True, "denied"), (False, "failed")], ids=["trips", "raises"])
+def test_a_guardrail_that_is_slower_than_the_model_decides_the_run(
+    telemetry, server, streamed, trips, status
+):
+    class Answered(agents.AgentHooks):
+        async def on_llm_end(self, context, agent, response):
+            answered.append(True)
+
+    @agents.input_guardrail
+    async def slow(context, agent, text):
+        while not answered:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.05)
+        if not trips:
+            raise LookupError
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    async def go():
+        async with AsyncOpenAI() as client:
+            model = agents.OpenAIResponsesModel("gpt-test", client)
+            agent = Agent("checked", model=model, input_guardrails=[slow], hooks=Answered())
+            if streamed:
+                return [event async for event in Runner.run_streamed(agent, "Hi.").stream_events()]
+            return await Runner.run(agent, "Hi.")
+
+    answered, server.respond = [], lambda request: Reply()
+    with pytest.raises(agents.InputGuardrailTripwireTriggered if trips else LookupError):
+        asyncio.run(go())
+    assert values(telemetry, "prism.run.status") == [status]
+
+
+def test_parallel_tools_each_have_their_own_span_and_end_when_they_finish(telemetry, server):
+    @function_tool
+    async def quick(query: str) -> str:
+        with trace.get_tracer("app").start_as_current_span("inside quick"):
+            return "done"
+
+    @function_tool
+    async def patient(query: str) -> str:
+        while "execute_tool quick" not in [span.name for span in telemetry.spans]:
+            await asyncio.sleep(0.01)
+        with trace.get_tracer("app").start_as_current_span("inside patient"):
+            return "done"
+
+    server.respond = lambda request: Reply()
+    server.script(Reply("", [ToolCall(name, {"query": "x"}, f"id-{name}") for name in ("patient", "quick")]))
+    asyncio.run(Runner.run(Agent("both", model="gpt-test", tools=[quick, patient]), "Hi."))
+    assert tree_of(telemetry.spans).endswith(
+        "  execute_tool patient\n    inside patient\n  execute_tool quick\n    inside quick\n"
+    )
+    assert values(telemetry, "gen_ai.tool.call.id") == ["id-quick", "id-patient"]
+
+
+def test_a_tool_guardrail_that_refuses_blocks_the_call(telemetry):
+    @agents.tool_input_guardrail
+    def refuse(data):
+        return agents.ToolGuardrailFunctionOutput.reject_content("No.")
+
+    run(False, [dataclasses.replace(search, tool_input_guardrails=[refuse])])
+    assert "execute_tool search\n        prism.guardrail.evaluate\n" in tree_of(telemetry.spans)
+    assert values(telemetry, "prism.tool.status") == ["blocked"]
+
+
+def test_a_computer_action_is_a_tool_call(telemetry):
+    class Model(agents.Model):
+        stream_response = None
+
+        async def get_response(self, *args, **kwargs):
+            return agents.ModelResponse([outputs.pop(0)], agents.Usage(), None)
+
+    text = responses.ResponseOutputText(type="output_text", text="Seen.", annotations=[])
+    outputs = [
+        responses.ResponseComputerToolCall(
+            type="computer_call",
+            id="item",
+            call_id="call",
+            action={"type": "screenshot"},
+            pending_safety_checks=[],
+            status="completed",
+        ),
+        responses.ResponseOutputMessage(
+            type="message", id="reply", role="assistant", status="completed", content=[text]
+        ),
+    ]
+    methods = dict.fromkeys(agents.Computer.__abstractmethods__, lambda self: "")
+    tool = agents.ComputerTool(type("Screen", (agents.Computer,), methods)())
+    asyncio.run(Runner.run(Agent("viewer", model=Model(), tools=[tool]), "Look."))
+    assert values(telemetry, "prism.tool.status") == ["finished"]
+    assert "  execute_tool computer" in tree_of(telemetry.spans)
+
+
+@both_ways
+def test_a_run_with_the_librarys_tracing_off_is_traced_and_it_stays_off(subject, telemetry, streamed):
+    provider = agents.tracing.get_trace_provider()
+    processors = provider._multi_processor._processors
+    run(streamed, run_config=agents.RunConfig(tracing_disabled=True))
+    assert tree_of(telemetry.spans) == sorted_tree(subject.tree)
+    assert provider._multi_processor._processors == processors
+    assert not any("prism" in type(processor).__module__ for processor in processors)
+    assert isinstance(agents.trace("probe"), agents.tracing.traces.NoOpTrace)
+
+
+def test_an_apps_own_agents_package_is_left_alone(tmp_path):
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents" / "__init__.py").touch()
+    (tmp_path / "agents" / "run.py").write_text("print('imported')")
+    result = run_app(f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import agents; print('done')")
+    assert result.stdout == "done\n"
+    assert "opentelemetry-prism:" not in result.stderr
 
 
 def test_a_handled_tool_error_shows_and_the_apps_span_is_the_tools_child(telemetry):

@@ -1,14 +1,50 @@
 """Model calls. A model on a client that we trace has its spans already, and any other gets one here."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Any
+
+import wrapt
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.openai_agents.teams import current_team
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
 from opentelemetry_prism.tracing.fallback import FallbackCall
 
 
-async def traced_response(get_response: Callable[[], Awaitable[Any]]) -> Any:
+def note_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    model = wrapped(*args, **kwargs)
+    if team := current_team.get():
+        team.model = model
+    return model
+
+
+def each_response(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    return wrapped(*args, **_tracing(kwargs, "get_response", _traced_response))
+
+
+def each_stream(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    return wrapped(*args, **_tracing(kwargs, "get_stream", _traced_stream))
+
+
+def trace_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """Before 0.12 the loop calls the model itself. It shows the model to nobody, so a proxy can stand in."""
+    return _TracedModel(note_model(wrapped, None, args, kwargs))
+
+
+class _TracedModel(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    def get_response(self, *args: Any, **kwargs: Any) -> Any:
+        return _traced_response(partial(self.__wrapped__.get_response, *args, **kwargs))
+
+    def stream_response(self, *args: Any, **kwargs: Any) -> Any:
+        return _traced_stream(partial(self.__wrapped__.stream_response, *args, **kwargs))
+
+
+def _tracing(kwargs: Keywords, attempt: str, traced: Callable[..., Any]) -> Keywords:
+    return kwargs | {attempt: partial(traced, kwargs[attempt])} if attempt in kwargs else kwargs
+
+
+async def _traced_response(get_response: Callable[[], Awaitable[Any]]) -> Any:
     call = _new_call()
     if call is None:
         return await get_response()
@@ -18,7 +54,7 @@ async def traced_response(get_response: Callable[[], Awaitable[Any]]) -> Any:
     return response
 
 
-async def traced_stream(get_stream: Callable[[], AsyncIterator[Any]]) -> AsyncIterator[Any]:
+async def _traced_stream(get_stream: Callable[[], AsyncIterator[Any]]) -> AsyncIterator[Any]:
     call, events, error = _new_call(), get_stream(), None
     try:
         if call is not None:

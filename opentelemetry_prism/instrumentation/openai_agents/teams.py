@@ -6,10 +6,9 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any
 
-from agents.exceptions import MaxTurnsExceeded
-
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
+from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.patches import Keywords
 from opentelemetry_prism.tracing import ambient
 from opentelemetry_prism.tracing.agents import Run
@@ -28,6 +27,7 @@ class Team:
     def __init__(self, agent: Any, prompt: object, options: Keywords) -> None:
         self.model: object = None
         self.tripped = False
+        self.checks: list[Scope] = []
         self.root = self.run = Run(agent.name)
         self._agent, self._prompt, self._options = agent, prompt, options
         self._result = options.get("streamed_result")
@@ -51,13 +51,29 @@ class Team:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         current_team.set(self._outer)
+        if error is not None or not self._end_after_input_checks():
+            self._end(error)
+        self._blocks.close()
+
+    @guarded("Ending an openai-agents run")
+    def _end_after_input_checks(self) -> bool:
+        """In older releases a streamed run's loop can finish before its input guardrails have decided."""
+        task = getattr(self._result, "_input_guardrails_task", None)
+        if task is None or task.done():
+            return False
+        task.add_done_callback(lambda _: self._end(None))
+        return True
+
+    def _end(self, raised: BaseException | None) -> None:
+        error: BaseException | str | None = raised
         with _ENDING:
             # A streamed run keeps some failures for its consumer, and returns.
             error = error or getattr(self._result, "_stored_exception", None)
+            if error is None and "streamed_result" in self._options:
+                error = next((check.error_type for check in self.checks if check.error_type), None)
             self._decide(error)
         for scope in (*reversed(self._handed_off), self.root):
             scope.end(error)
-        self._blocks.close()
 
     @guarded("Starting an openai-agents run")
     def _begin(self) -> None:
@@ -76,11 +92,11 @@ class Team:
         if result is not None:
             self._result = result
 
-    def _decide(self, error: BaseException | None) -> None:
+    def _decide(self, error: BaseException | str | None) -> None:
         result, limit = self._result, self._options.get("max_turns")
         out_of_turns = limit is not None and getattr(result, "current_turn", 0) > limit
         for scope in (self.root, *self._handed_off):
-            if isinstance(error, MaxTurnsExceeded) or out_of_turns:
+            if is_a(error, "MaxTurnsExceeded") or out_of_turns:
                 if isinstance(scope, Run):
                     scope.exhaust("maxTurns", limit=limit)
             elif self.tripped:

@@ -1,20 +1,26 @@
 """What a run, a model request and a tool call of pydantic-ai tell their scopes."""
 
+import json
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from pydantic_ai import DeferredToolRequests, exceptions
-
+from opentelemetry_prism.guard import Guard
+from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.clients import parts
-from opentelemetry_prism.instrumentation.patches import Keywords
 from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.fallback import FallbackCall
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
+READING = Guard("Tracing pydantic-ai")
+
 # The exception names its limit only in its text.
-_LIMIT = re.compile(r"\b(request|tool_calls|cost|(?:per_request_input|input|output|total)_tokens)_limit\b")
+_LIMIT = re.compile(
+    r"\b((?:request|tool_calls|cost|(?:per_request_input|input|output|total)_tokens)_limit)\b"
+    r"(?:`? of (\d+(?:\.\d+)?)(?![\w.]))?"
+)
 
 
 class Step(Protocol):
@@ -25,44 +31,69 @@ class Step(Protocol):
     def raised(self, error: BaseException) -> None: ...
 
 
+async def traced(step: Step, proceed: Callable[[], Awaitable[Any]]) -> Any:
+    with step.scope:
+        with READING:
+            step.began()
+        try:
+            result = await proceed()
+        except BaseException as error:
+            with READING:
+                step.raised(error)
+            raise
+        with READING:
+            step.returned(result)
+        return result
+
+
 class RunStep:
-    def __init__(self, context: Any, given: Keywords) -> None:
-        self._context = context
-        self.scope = Run(context.agent.name if context.agent else None)
+    def __init__(self, name: str | None, prompt: object) -> None:
+        self._prompt = prompt
+        self.scope = Run(name)
 
     def began(self) -> None:
         if content.enabled():
-            self.scope.set_input(self._context.prompt)
+            self.scope.set_input(self._prompt)
 
     def returned(self, result: Any) -> None:
-        if isinstance(result.output, DeferredToolRequests):
+        if is_a(result.output, "DeferredToolRequests"):
             self.scope.suspend()
         elif content.enabled():
             self.scope.set_output(result.output)
 
+    def streamed(self, response: Any, definition_of: Callable[[str], Any]) -> None:
+        """For a run that has no result, and ended on this streamed response."""
+        calls = [
+            (part, definition_of(part.tool_name)) for part in response.parts if part.part_kind == "tool-call"
+        ]
+        outputs = [part.args for part, tool in calls if tool and tool.kind == "output"]
+        text = "".join(part.content for part in response.parts if part.part_kind == "text")
+        if not outputs and any(tool and tool.defer for _, tool in calls):
+            self.scope.suspend()
+        elif not outputs and calls and not text:
+            self.scope.cancel()
+        elif content.enabled():
+            self.scope.set_output(outputs[0] if outputs else text)
+
     def raised(self, error: BaseException) -> None:
-        if isinstance(error, exceptions.UsageLimitExceeded):
+        if is_a(error, "UsageLimitExceeded"):
             if found := _LIMIT.search(str(error)):
-                self.scope.exhaust(found[0], limit=getattr(self._context.usage_limits, found[0], None))
+                self.scope.exhaust(found[1], limit=json.loads(found[2]) if found[2] else None)
             else:
                 self.scope.exhaust()
-        elif isinstance(error, exceptions.RunCancelled) and not isinstance(error, TimeoutError):
+        elif is_a(error, "RunCancelled") and not isinstance(error, TimeoutError):
             self.scope.cancel()
 
 
 class ModelStep:
-    def __init__(self, context: Any, given: Keywords) -> None:
-        self._request = given["request_context"]
-        self.scope = FallbackCall(self._request.model.model_name, provider=self._request.model.system)
+    def __init__(self, model: Any, messages: Any) -> None:
+        self._messages = messages
+        self.scope = FallbackCall(model.model_name, provider=model.system)
 
     def began(self) -> None:
         if content.enabled():
             self.scope.set_request(
-                [
-                    parts.message(role, [part])
-                    for sent in self._request.messages
-                    for role, part in _parts(sent)
-                ]
+                [parts.message(role, [part]) for sent in self._messages for role, part in _parts(sent)]
             )
 
     def returned(self, result: Any) -> None:
@@ -81,14 +112,14 @@ class ModelStep:
             self.scope.set_reply([parts.answer([part for _, part in _parts(result)], result.finish_reason)])
 
     def raised(self, error: BaseException) -> None:
-        if isinstance(error, exceptions.SkipModelRequest):
+        if is_a(error, "SkipModelRequest"):
             self.scope.covered = True  # No model was called, so there is no span.
 
 
 class ToolStep:
-    def __init__(self, context: Any, given: Keywords) -> None:
-        self._arguments = given["args"]
-        self.scope = ToolCall(given["call"].tool_name, given["call"].tool_call_id)
+    def __init__(self, call: Any, arguments: object) -> None:
+        self._arguments = arguments
+        self.scope = ToolCall(call.tool_name, call.tool_call_id)
 
     def began(self) -> None:
         if content.enabled():
@@ -99,7 +130,7 @@ class ToolStep:
             self.scope.set_result(result)
 
     def raised(self, error: BaseException) -> None:
-        if isinstance(error, exceptions.CallDeferred | exceptions.ApprovalRequired):
+        if is_a(error, "CallDeferred", "ApprovalRequired"):
             self.scope.suspend()
 
 

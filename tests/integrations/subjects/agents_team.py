@@ -1,8 +1,11 @@
 import asyncio
+from types import SimpleNamespace
 
 from agents import (
     Agent,
+    FunctionTool,
     GuardrailFunctionOutput,
+    InputGuardrail,
     OpenAIResponsesModel,
     Runner,
     function_tool,
@@ -16,6 +19,11 @@ from tests.integrations.subject import CANARY, Subject
 from tests.support.model_server import Reply, ToolCall
 
 PROMPT = f"{CANARY} prompt"
+# What not every release has.
+HAS = SimpleNamespace(
+    approvals="needs_approval" in FunctionTool.__dataclass_fields__,
+    checks_first="run_in_parallel" in InputGuardrail.__dataclass_fields__,
+)
 
 
 @function_tool(description_override=f"{CANARY} description")
@@ -23,7 +31,7 @@ def search(query: str) -> str:
     return f"{CANARY} result for {query}"
 
 
-@input_guardrail(run_in_parallel=False)
+@input_guardrail(**{"run_in_parallel": False} if HAS.checks_first else {})
 def on_topic(context, agent, text):
     return GuardrailFunctionOutput(f"{CANARY} reason", tripwire_triggered="off topic" in str(text))
 
@@ -62,6 +70,7 @@ class SUBJECT(Subject):
         finally:
             loop.run_until_complete(client.close())
             loop.close()
+            asyncio.set_event_loop(None)
 
     async def run_async(self):
         async with AsyncOpenAI() as client:
@@ -80,4 +89,4 @@ class SUBJECT(Subject):
                 if event.type == "raw_response_event":
                     result.cancel()
                     break
-            await asyncio.wait([result.run_loop_task])
+            await asyncio.wait([getattr(result, "run_loop_task", None) or result._run_impl_task])

@@ -1,0 +1,135 @@
+"""Tool calls, and the guardrails that can refuse one."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from opentelemetry_prism import conventions as c
+from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.arguments import argument, is_a
+from opentelemetry_prism.instrumentation.openai_agents.teams import Team, current_team
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
+from opentelemetry_prism.tracing.guardrails import Guardrail
+from opentelemetry_prism.tracing.scopes import Scope, current_scope
+from opentelemetry_prism.tracing.tools import ToolCall
+
+_ACTIONS = {"allow": "allow", "reject_content": "block", "raise_exception": "tripwire"}
+_Observer = Callable[[Any], object]
+
+# The calls of one turn that have yet to begin.
+_waiting: ContextVar[list[Any] | None] = ContextVar("prism_agents_waiting_tools", default=None)
+
+
+@contextmanager
+def within(block: Any, observe: _Observer = lambda _: None) -> Iterator[_Observer]:
+    with block:
+        yield observe
+
+
+def function_tool(_: Any, args: Arguments, kwargs: Keywords) -> Step:
+    tool = _start(argument(args, kwargs, 0, "func_tool"), argument(args, kwargs, 1, "tool_call"))
+    return within(tool, partial(_read_result, tool))
+
+
+def other_tool(_: Any, args: Arguments, kwargs: Keywords) -> Step:
+    return within(ToolCall(kwargs["tool_name"]))
+
+
+def action(keyword: str, field: str, _: Any, args: Arguments, kwargs: Keywords) -> Step:
+    return within(ToolCall(getattr(kwargs[keyword], field).name))
+
+
+def batch(_: Any, args: Arguments, kwargs: Keywords) -> Step:
+    """Before 0.10.4 one call is a local function, which no patch can wrap. See `context_made`."""
+    return _offering(list(kwargs["tool_runs"]))
+
+
+def context_made(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """Each call of a batch is a task that begins by making its context. The span ends with the task."""
+    _follow_task(argument(args, kwargs, 1, "tool_call_id"))
+    return wrapped(*args, **kwargs)
+
+
+def handled_error(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """A tool's exception is turned into text for the model, and this is the only sign of it."""
+    _fail_current_tool()
+    return wrapped(*args, **kwargs)
+
+
+def guardrail(stage: str, instance: Any, args: Arguments, kwargs: Keywords) -> Step:
+    team, parent = current_team.get(), current_scope()
+    check = Guardrail(instance.get_name(), stage)
+    # Output is checked by the Runner itself, after the last agent's turn.
+    check.start(team.run if team and stage == "output" else None)
+    if team and stage in ("input", "output"):
+        team.checks.append(check)
+    return within(check, partial(_read_decision, check, team, parent))
+
+
+def _start(function: Any, call: Any) -> ToolCall:
+    tool = ToolCall(function.name, call.call_id).start()
+    tool.set_arguments(call.arguments)
+    return tool
+
+
+@contextmanager
+def _offering(runs: list[Any]) -> Iterator[_Observer]:
+    outer = _waiting.get()
+    _waiting.set(runs)
+    try:
+        yield lambda _: None
+    finally:
+        _waiting.set(outer)
+
+
+@guarded("Starting an openai-agents tool call")
+def _follow_task(call_id: str) -> None:
+    runs = _waiting.get() or []
+    index = next((index for index, run in enumerate(runs) if run.tool_call.call_id == call_id), None)
+    if index is not None and (task := asyncio.current_task()):
+        run = runs.pop(index)
+        tool = _start(run.function_tool, run.tool_call)
+        task.add_done_callback(partial(_end_with_task, tool))
+        tool.activate().__enter__()  # The task's context ends with it.
+
+
+@guarded("Ending an openai-agents tool call")
+def _end_with_task(tool: ToolCall, task: "asyncio.Task[Any]") -> None:
+    if task.cancelled():
+        tool.cancel()
+        return
+    if task.exception() is None:
+        _read_result(tool, task.result())
+    tool.end(task.exception())
+
+
+@guarded("Reading an openai-agents tool result")
+def _read_result(tool: ToolCall, result: Any) -> None:
+    if not is_a(result, "FunctionToolResult"):
+        tool.set_result(result)
+    elif result.run_item.type == "tool_approval_item":
+        tool.suspend()
+    else:
+        tool.block()
+
+
+@guarded("Reading an openai-agents tool error")
+def _fail_current_tool() -> None:
+    if isinstance(tool := current_scope(), ToolCall):
+        tool.end(c.TOOL_ERROR)
+
+
+@guarded("Reading an openai-agents guardrail")
+def _read_decision(check: Guardrail, team: Team | None, parent: Scope | None, result: Any) -> None:
+    if hasattr(result, "behavior"):
+        decision = _ACTIONS[result.behavior["type"]]
+    else:
+        decision = "tripwire" if result.output.tripwire_triggered else "allow"
+    check.decide(decision)
+    if decision != "allow" and hasattr(result, "behavior") and isinstance(parent, ToolCall):
+        parent.block()
+    if decision == "tripwire" and team:
+        team.tripped = True

@@ -1,0 +1,126 @@
+"""Model requests, at the two methods that every model class has.
+
+A wrapper's call gives way to that of the model inside it, so tokens count once however models are nested.
+"""
+
+import functools
+import pkgutil
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import Undo, undo_all
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
+from opentelemetry_prism.instrumentation.pydantic_ai.steps import READING, ModelStep, traced
+
+
+@guarded("Tracing pydantic-ai")
+def _step(model: Any, args: Arguments, kwargs: Keywords) -> ModelStep:
+    return ModelStep(model, argument(args, kwargs, 0, "messages"))
+
+
+async def _request(send: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords) -> Any:
+    step, proceed = _step(model, args, kwargs), functools.partial(send, *args, **kwargs)
+    return await (proceed() if step is None else traced(step, proceed))
+
+
+@asynccontextmanager
+async def _stream(
+    send: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords
+) -> AsyncIterator[Any]:
+    step = _step(model, args, kwargs)
+    if step is None:
+        async with send(*args, **kwargs) as stream:
+            yield stream
+        return
+    call, error = step.scope.start(), None
+    try:
+        with READING:
+            step.began()
+        async with AsyncExitStack() as stack:
+            # The request goes out here. The call must not be current while the app reads the stream.
+            with call.activate():
+                stream = await stack.enter_async_context(send(*args, **kwargs))
+            yield stream
+        with READING:
+            if not call.covered:
+                step.returned(stream.get())
+    except BaseException as raised:
+        error = raised
+        raise
+    finally:
+        call.end(error)
+
+
+def _traced_request(original: Any, armed: list[bool]) -> Any:
+    async def request(self: Any, *args: Any, **kwargs: Any) -> Any:
+        send = original.__get__(self, type(self))
+        return await (_request(send, self, args, kwargs) if armed else send(*args, **kwargs))
+
+    return request
+
+
+def _traced_stream(original: Any, armed: list[bool]) -> Any:
+    def request_stream(self: Any, *args: Any, **kwargs: Any) -> Any:
+        send = original.__get__(self, type(self))
+        return _stream(send, self, args, kwargs) if armed else send(*args, **kwargs)
+
+    return request_stream
+
+
+class EveryModel:
+    """Patches each subclass of `Model`, also those defined later: the app sees a run's model, so no proxy."""
+
+    def apply(self) -> Undo:
+        root = pkgutil.resolve_name("pydantic_ai.models:Model")
+        armed = [True]
+        done: list[Undo] = [armed.clear]
+
+        @guarded("Tracing a pydantic-ai model")
+        def patch(kind: type) -> None:
+            for name, wrap in (("request", _traced_request), ("request_stream", _traced_stream)):
+                if armed and callable(original := vars(kind).get(name)):
+                    done.append(_set(kind, name, functools.wraps(original)(wrap(original, armed))))
+
+        def subclassed(kind: type, /, **options: Any) -> None:
+            (own.__get__(None, kind) if own else super(root, kind).__init_subclass__)(**options)
+            patch(kind)
+
+        own = vars(root).get("__init_subclass__")
+        done.append(_set(root, "__init_subclass__", classmethod(subclassed)))
+        for kind in _subclasses(root):
+            patch(kind)
+        return functools.partial(undo_all, done)
+
+
+def _subclasses(kind: type) -> set[type]:
+    return {found for child in kind.__subclasses__() for found in (child, *_subclasses(child))}
+
+
+def _set(kind: type, name: str, value: object) -> Undo:
+    original = vars(kind).get(name)
+    setattr(kind, name, value)
+
+    def undo() -> None:
+        if vars(kind).get(name) is not value:
+            return
+        if original is None:
+            delattr(kind, name)
+        else:
+            setattr(kind, name, original)
+
+    return undo
+
+
+def _in_place_of_own(name: str, trace: Callable[..., Any]) -> Patch:
+    def call(wrapped: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords) -> Any:
+        send = getattr(getattr(model, "wrapped", None), name, None)
+        return wrapped(*args, **kwargs) if send is None else trace(send, model, args, kwargs)
+
+    return Patch("pydantic_ai.models.instrumented", f"InstrumentedModel.{name}", call)
+
+
+# Its span and its metric would repeat the tokens of ours.
+INSTRUMENTED = (_in_place_of_own("request", _request), _in_place_of_own("request_stream", _stream))
