@@ -1,5 +1,6 @@
 """List prices in US dollars, from the table that genai-prices ships. Nothing here uses the network."""
 
+import copy
 import functools
 import re
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from opentelemetry_prism.backports import UTC
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
+    from genai_prices.types import ModelInfo, ModelPrice
 
 CURRENCY = "USD"
 INSTALL_HINT = "pip install 'opentelemetry-prism[cost]'"
@@ -60,16 +61,48 @@ def estimate(
         cache_write_tokens=cache_write_tokens,
     )
     when = datetime.now(UTC) if at_ns is None else datetime.fromtimestamp(at_ns // 10**9, UTC)
+    rates = listed.get_prices(when)
+    needed = {
+        "input_mtok": input_tokens,
+        "output_mtok": output_tokens,
+        "cache_read_mtok": cache_read_tokens,
+        "cache_write_mtok": cache_write_tokens,
+    }
+    if _skips_unlisted_rates() and any(needed[name] and getattr(rates, name) is None for name in needed):
+        return None
     try:
-        price = listed[1].calc_price(usage, listed[0], genai_request_timestamp=when)
+        price = _at_one_tier(rates, input_tokens).calc_price(usage)["total_price"]
     except ValueError:  # The counts contradict each other.
         return None
     # A model that is billed by something other than tokens comes out as free.
-    return price.total_price if price.total_price or not input_tokens + output_tokens else None
+    return price if price or not input_tokens + output_tokens else None
+
+
+@functools.cache
+def _skips_unlisted_rates() -> bool:
+    """Old releases price tokens with no rate as free. Later ones omit a rate only where none applies."""
+    from genai_prices.types import ModelPrice, Usage
+
+    cached = Usage(input_tokens=1, cache_read_tokens=1)
+    return not ModelPrice(input_mtok=Decimal(1)).calc_price(cached)["total_price"]
+
+
+def _at_one_tier(rates: "ModelPrice", input_tokens: int) -> "ModelPrice":
+    """A long prompt raises the rate of all a call's tokens. Old releases raise only those past the limit."""
+    from genai_prices.types import TieredPrices
+
+    tiered = {name: rate for name, rate in vars(rates).items() if isinstance(rate, TieredPrices)}
+    if not tiered:
+        return rates
+    flat = copy.copy(rates)
+    for name, rate in tiered.items():
+        passed = [tier for tier in rate.tiers if input_tokens > tier.start]
+        vars(flat)[name] = max(passed, key=lambda tier: tier.start).price if passed else rate.base
+    return flat
 
 
 @functools.lru_cache(maxsize=1024)
-def _find(provider: str | None, model: str) -> "tuple[Provider, ModelInfo] | None":
+def _find(provider: str | None, model: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
     model = model.lower()
@@ -81,7 +114,7 @@ def _find(provider: str | None, model: str) -> "tuple[Provider, ModelInfo] | Non
     spellings = {model, _REGION.sub("", model)}
     spellings |= {_RELEASE.sub("", spelling, count=1) for spelling in spellings}
     named = listed.id.lower() in spellings or _names(listed.match, spellings)
-    return (seller, listed) if named and provider in (None, seller.id) else None
+    return listed if named and provider in (None, seller.id) else None
 
 
 def _names(clause: object, spellings: set[str]) -> bool:

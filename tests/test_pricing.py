@@ -32,3 +32,15 @@ def test_a_price_is_never_guessed():
     assert price("anthropic", "claude-3-opus-turbo") is None
     assert price("my-openai-proxy", "gpt-4.1") is None
     assert price("openai", "gpt-4.1", cache_read_tokens=5000) is None
+
+
+def test_tokens_that_have_no_rate_of_their_own_are_never_free():
+    assert price("openai", "gpt-4.1", cache_write_tokens=800) in (None, price("openai", "gpt-4.1"))
+    assert price("openai", "gpt-4", cache_read_tokens=800) in (None, price("openai", "gpt-4"))
+
+
+def test_a_long_prompt_raises_the_rate_of_the_whole_call():
+    def cost(prompt):
+        return estimate("google", "gemini-1.5-pro", input_tokens=prompt, output_tokens=1000)
+
+    assert (cost(128_000), cost(200_000)) == (Decimal("0.165"), Decimal("0.51"))
