@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from opentelemetry_prism import guard, settings
-from opentelemetry_prism.backports import BaseExceptionGroup
+from tests.support.groups import BaseExceptionGroup
 from tests.support.receiver import Receiver
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from opentelemetry.context import attach, get_current
 
+from opentelemetry_prism.backports import signature
 from opentelemetry_prism.guard import guarded, notice
 from opentelemetry_prism.tracing import content
 
@@ -62,7 +63,7 @@ class _OwnContext:
 def _give_arguments(scope: Any, function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if content.enabled() and hasattr(scope, "_take_arguments"):
         with suppress(TypeError, ValueError):  # The call itself will raise, or the function has no signature.
-            given = inspect.signature(function).bind(*args, **kwargs).arguments
+            given = signature(function).bind(*args, **kwargs).arguments
             scope._take_arguments(
                 {name: value for name, value in given.items() if name not in ("self", "cls")}
             )

@@ -1,7 +1,7 @@
 """What an exception means for a span. Only its type is read: its message may quote a prompt."""
 
 from opentelemetry_prism import conventions
-from opentelemetry_prism.backports import BaseExceptionGroup
+from opentelemetry_prism.backports import grouped_errors
 from opentelemetry_prism.tracing import values
 
 
@@ -19,8 +19,8 @@ def classify(error: object) -> tuple[str, str | None]:
 
 
 def _is_deliberate_stop(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(_is_deliberate_stop, error.exceptions))
+    if members := grouped_errors(error):
+        return all(map(_is_deliberate_stop, members))
     if isinstance(error, Exception):
         return type(error).__name__ == "CancelledError"  # That of concurrent.futures.
     # asyncio, trio, greenlets, generators and Ctrl-C all stop work with a BaseException.

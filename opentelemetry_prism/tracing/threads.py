@@ -1,6 +1,7 @@
 """Carries the OpenTelemetry context, and none of the app's other context variables, to other threads."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -98,6 +99,9 @@ def _carry_into(thread: threading.Thread) -> Callable[[], None] | None:
     """Shadows `run` on the instance, since subclasses override it. Returns what undoes that."""
     work = getattr(thread, "_target", None) or type(thread)
     if thread.ident is not None or str(getattr(work, "__module__", "")).startswith(_POOL_MODULES):
+        return None
+    # `Thread(context=...)` is the app's own choice of context.
+    if sys.version_info >= (3, 14) and getattr(thread, "_context", None) is not None:
         return None
     # A daemon is usually a worker that lives on, and its later work is not this run's.
     context = ambient.on_loan(ambient.current()) if thread.daemon else ambient.current()

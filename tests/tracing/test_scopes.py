@@ -9,8 +9,9 @@ from opentelemetry import trace
 from opentelemetry.trace import SpanKind, StatusCode
 
 import opentelemetry_prism as prism
-from opentelemetry_prism.backports import BaseExceptionGroup, StrEnum
+from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.tracing import agents, content, names, providers
+from tests.support.groups import BaseExceptionGroup
 from tests.support.processes import run_app
 
 
