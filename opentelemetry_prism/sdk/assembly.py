@@ -11,7 +11,7 @@ from opentelemetry_prism.export.destinations import destinations
 from opentelemetry_prism.export.endpoint import Endpoint, Signal, configured_endpoint
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.sdk import conflicts, plugins
-from opentelemetry_prism.sdk.compat import pool_lock
+from opentelemetry_prism.sdk.compat import instance_id, pool_lock
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
 from opentelemetry_prism.sdk.lean_spans import lean
@@ -38,6 +38,7 @@ def install_providers(
         | dict(resource_attributes or {})
         | ({"service.name": service_name} if service_name else {})
     )
+    resource = instance_id.identified(resource)
     endpoints = {signal: _endpoint(signal, endpoint, headers) for signal in Signal}
     spans = ConfiguredSpanProcessor(config, destinations(config, endpoints[Signal.TRACES], service_name))
     exporting = _other_span_processors() or []
@@ -91,6 +92,7 @@ def _install_metrics(resource: Resource, endpoint: Endpoint | None) -> list[_Shu
     from opentelemetry_prism.sdk.meters import meter_provider
 
     provider = meter_provider(resource, endpoint, others)
+    instance_id.renew_after_fork(provider)
     metrics.set_meter_provider(provider)
     return [provider.shutdown]
 

@@ -64,7 +64,7 @@ def set_up(
         return True
     if (settings.text("OTEL_SDK_DISABLED") or "").lower() != "true":
         variables.unset_bad_values()
-        variables.warn_of_config_file()
+        variables.warn_of_ignored()
     settings.current.cache_clear()
     config = settings.current()
     if config.disabled:

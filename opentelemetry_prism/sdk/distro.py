@@ -8,6 +8,7 @@ from opentelemetry.instrumentation.distro import BaseDistro
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import Guard, guarded, notice
+from opentelemetry_prism.sdk.compat import child_processes
 
 _NAME = "prism"
 
@@ -22,7 +23,10 @@ class PrismDistro(BaseDistro):
         os.environ.setdefault("OTEL_PYTHON_CONFIGURATOR", _NAME)
 
     def load_instrumentor(self, entry_point: EntryPoint, **kwargs: Any) -> None:
-        if not settings.current().disabled:
+        # The loaders of older releases do not know "*".
+        if not settings.current().disabled and "*" not in settings.items(
+            "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+        ):
             super().load_instrumentor(entry_point, **kwargs)
 
 
@@ -44,9 +48,15 @@ def rivals(group: str) -> list[EntryPoint]:
     return [entry_point for entry_point in entry_points(group=group) if entry_point.name != _NAME]
 
 
-@guarded("Checking the distro")
 def warn_if_bypassed() -> None:
-    """Runs under every distro, once the instrumentations are loaded."""
+    """Runs under every distro, as the last step of start-up."""
+    if _chosen:
+        child_processes.restore_python_path()
+    _check_distro()
+
+
+@guarded("Checking the distro")
+def _check_distro() -> None:
     exporters = set(settings.items("OTEL_TRACES_EXPORTER"))
     ours_ran = _chosen and settings.text("OTEL_PYTHON_CONFIGURATOR") == _NAME
     if settings.current().disabled or ours_ran or exporters == {_NAME}:

@@ -41,4 +41,5 @@ def install_logger_provider(resource: Resource, endpoint: Endpoint | None, other
     for exporter in [OtlpLogExporter(endpoint), *others] if endpoint else others:
         provider.add_log_record_processor(GenAIFilterProcessor(logs.export.BatchLogRecordProcessor(exporter)))
     logs.api.set_logger_provider(provider)
+    logs.route_events_to(provider)
     return provider

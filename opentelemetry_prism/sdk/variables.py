@@ -1,4 +1,4 @@
-"""The variables that the SDK reads itself: it raises on bad values, and one it would read is ignored."""
+"""The variables that the SDK reads itself: it raises on bad values, and we ignore some others."""
 
 import os
 from collections.abc import Callable
@@ -12,6 +12,7 @@ _COUNT: _Rule = ("a whole number of at least 0", lambda value: int(value) >= 0)
 _POSITIVE: _Rule = ("a whole number of at least 1", lambda value: int(value) > 0)
 _RATIO: _Rule = ("a number from 0 to 1", lambda value: 0 <= float(value) <= 1)
 _EXEMPLAR_FILTERS = ("trace_based", "always_on", "always_off")
+_LOGGING_HANDLER = "OTEL_PYTHON_LOGGING_AUTO_INSTRUMENTATION_ENABLED"
 
 _RULES: dict[str, _Rule] = {
     **{
@@ -49,9 +50,14 @@ def unset_bad_values() -> None:
                 os.environ[name] = "1"
 
 
-def warn_of_config_file() -> None:
+def warn_of_ignored() -> None:
     if settings.text("OTEL_CONFIG_FILE"):
         notice("OTEL_CONFIG_FILE is not read. Set the OTEL_* variables, or call configure().")
+    if (settings.text(_LOGGING_HANDLER) or "").lower() == "true":
+        notice(
+            f"{_LOGGING_HANDLER} is not read. To export `logging` records, unset it and add a handler, as "
+            "opentelemetry-instrumentation-logging does from 0.61b0."
+        )
 
 
 def _passes(accepts: Callable[[str], bool], value: str) -> bool:

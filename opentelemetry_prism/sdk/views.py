@@ -1,6 +1,5 @@
 """Metric views that keep ids and free text out of GenAI metrics, ours and other libraries'."""
 
-import inspect
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from opentelemetry.trace import INVALID_SPAN, SpanContext
 from opentelemetry.util.types import Attributes
 
 from opentelemetry_prism import conventions as names
+from opentelemetry_prism.sdk.compat import series_cap
 from opentelemetry_prism.tracing.ambient import SPAN
 
 MAX_SERIES = 2000
@@ -73,13 +73,11 @@ def low_cardinality_views() -> list[View]:
 
 
 def _view(pattern: str, labels: Iterable[str]) -> View:
-    # The SDK can cap series from 1.46.
-    cap: dict[str, Any] = {"aggregation_cardinality_limit": MAX_SERIES}
     return View(
         instrument_name=pattern,
         attribute_keys=set(labels),
         exemplar_reservoir_factory=_reservoir_for,
-        **(cap if cap.keys() <= inspect.signature(View).parameters.keys() else {}),
+        **series_cap.view_arguments(MAX_SERIES),
     )
 
 

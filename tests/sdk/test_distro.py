@@ -15,10 +15,8 @@ openai.OpenAI().chat.completions.create(model="a", messages=messages)
 anthropic.Anthropic().messages.create(model="b", messages=messages, max_tokens=9)
 """
 LOG = """
-import warnings
-with warnings.catch_warnings(action="ignore"):
-    from opentelemetry._logs import get_logger
-get_logger("app").emit(event_name="gen_ai.user.message", body={"content": "CANARY"})
+from tests.support.logs import emit_event
+emit_event("gen_ai.user.message", {"content": "CANARY"})
 """
 
 

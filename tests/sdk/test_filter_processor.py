@@ -1,5 +1,3 @@
-import importlib
-import importlib.util
 import json
 import subprocess
 import sys
@@ -12,11 +10,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
 
+from opentelemetry_prism.sdk.compat import logs
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
-from tests.support.otlp import SAMPLES
+from tests.support.logs import InMemoryExporter, as_json, emit, encoded
+from tests.support.otlp import SAMPLES, attributes, value
 from tests.support.replay import replay_logs
 
-LOGS = "opentelemetry.sdk." + ("logs" if importlib.util.find_spec("opentelemetry.sdk.logs") else "_logs")
 KEY = "sk-" + "aB3" * 10
 RESOURCE = Resource({"process.command_args": ["--key", KEY]})
 CHAT = {"gen_ai.request.model": "gpt-4.1", "gen_ai.input.messages": "CANARY"}
@@ -35,14 +34,13 @@ def tracing(**options):
 
 
 def logging():
-    export = importlib.import_module(LOGS + ".export")
-    provider = importlib.import_module(LOGS).LoggerProvider(RESOURCE, shutdown_on_exit=False)
+    provider = logs.sdk.LoggerProvider(RESOURCE, shutdown_on_exit=False)
     add = provider.add_log_record_processor
-    return pipeline(provider, add, export.SimpleLogRecordProcessor, export.InMemoryLogRecordExporter)
+    return pipeline(provider, add, logs.export.SimpleLogRecordProcessor, InMemoryExporter)
 
 
 def text(exporter):
-    return "".join(record.to_json() for record in exporter.get_finished_logs())
+    return "".join(map(as_json, exporter.get_finished_logs()))
 
 
 def test_the_wrapped_processor_gets_a_copy_and_others_the_original():
@@ -92,8 +90,8 @@ def test_a_failing_processor_does_not_reach_the_application(internal_errors):
 def test_a_genai_log_record_has_content_only_when_asked(monkeypatch, mode, passes):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", mode)
     provider, kept, raw = logging()
-    provider.get_logger("app").emit(event_name="gen_ai.choice", body={"content": f"CANARY {KEY}"})
-    provider.get_logger("app").emit(attributes=CHAT)
+    emit(provider.get_logger("app"), event_name="gen_ai.choice", body={"content": f"CANARY {KEY}"})
+    emit(provider.get_logger("app"), attributes=CHAT)
     assert provider.force_flush()
     provider.shutdown()
     assert text(kept).count("CANARY") == (2 if passes else 0)
@@ -103,9 +101,30 @@ def test_a_genai_log_record_has_content_only_when_asked(monkeypatch, mode, passe
 
 def test_the_applications_log_records_are_only_masked():
     provider, kept, _ = logging()
-    provider.get_logger("app").emit(body=f"using {KEY}", exception=ValueError("disk full"))
+    emit(provider.get_logger("app"), body=f"using {KEY}", exception=ValueError("disk full"))
     record = kept.get_finished_logs()[0].log_record
     assert (record.body, record.attributes["exception.message"]) == ("using ***", "disk full")
+
+
+def test_a_log_record_keeps_its_nested_values_and_its_resource_is_masked():
+    provider, kept, raw = logging()
+    given = {"order": {"items": [1, 2], "key": KEY}}
+    emit(provider.get_logger("app"), body={"step": 1}, attributes=given)
+    (sent,) = encoded(kept.get_finished_logs()).resource_logs
+    (record,) = sent.scope_logs[0].log_records
+    assert (value(record.body), attributes(record)) == (
+        {"step": 1},
+        {"order": {"items": [1, 2], "key": "***"}},
+    )
+    assert attributes(sent.resource) == {"process.command_args": ["--key", "***"]}
+    assert text(raw).count(KEY) == 2
+
+
+def test_a_record_with_only_a_body_does_not_spoil_its_batch():
+    provider, kept, _ = logging()
+    provider.get_logger("app").emit(logs.api.LogRecord(body="bare"))
+    (sent,) = encoded(kept.get_finished_logs()).resource_logs
+    assert [value(record.body) for record in sent.scope_logs[0].log_records] == ["bare"]
 
 
 @pytest.mark.parametrize("ended", [True, False])
@@ -117,9 +136,9 @@ def test_a_failed_traces_log_records_lose_exception_text(ended):
         with tracer.start_as_current_span("chat", attributes=CHAT) as span:
             span.set_status(StatusCode.ERROR)
             if not ended:
-                provider.get_logger("app").emit(body=body, exception=ValueError("CANARY"))
+                emit(provider.get_logger("app"), body=body, exception=ValueError("CANARY"))
         if ended:
-            provider.get_logger("app").emit(body=body, exception=ValueError("CANARY"))
+            emit(provider.get_logger("app"), body=body, exception=ValueError("CANARY"))
     record = kept.get_finished_logs()[0].log_record
     assert (record.body, dict(record.attributes)) == ("Failed: ***", {"exception.type": "ValueError"})
     assert record.exception is None
@@ -133,9 +152,9 @@ def test_recorded_log_payloads_leave_no_canary(path):
     assert replay_logs(json.loads(path.read_bytes()), provider) == len(kept.get_finished_logs())
     assert "CANARY" in text(raw) and "CANARY" not in text(kept)
     for copy, original in zip(kept.get_finished_logs(), raw.get_finished_logs(), strict=True):
-        for key, value in original.log_record.attributes.items():
+        for key, given in original.log_record.attributes.items():
             if key.endswith((".model", "_tokens", "provider.name")):
-                assert copy.log_record.attributes[key] == value
+                assert copy.log_record.attributes[key] == given
 
 
 def test_importing_loads_no_more_of_the_sdk_than_needed():

@@ -1,4 +1,4 @@
-"""The lean ways give what the SDK's public ways give."""
+"""The lean ways give what the SDK's public ways give, whether they are on or step aside."""
 
 import pytest
 from hypothesis import given
@@ -25,8 +25,6 @@ from opentelemetry_prism.sdk.ids import PrivateIdGenerator
 from opentelemetry_prism.sdk.lean_points import LeanPoint
 from opentelemetry_prism.sdk.lean_spans import LeanTracer, lean
 from opentelemetry_prism.tracing.metrics import Point
-
-pytestmark = pytest.mark.skipif(not shortcuts.FIT, reason="the shortcuts step aside with this SDK")
 
 TRACE_ID = 0xABC
 LINKED = SpanContext(5, 6, False)
@@ -83,7 +81,7 @@ steps = st.one_of(
 def test_lean_spans_equal_the_sdks(examples):
     tracer, exporter = traced()
     quick = lean(tracer)
-    assert isinstance(quick, LeanTracer)
+    assert isinstance(quick, LeanTracer) is shortcuts.FIT
     seen = []
     for each in (tracer, quick):
         exporter.clear()
@@ -158,8 +156,8 @@ def test_lean_points_equal_the_sdks(setup, collections):
     assert seen[Point] == seen[LeanPoint]
 
 
-def test_a_repeated_measurement_skips_the_sdks_search():
+def test_a_repeated_measurement_skips_the_sdks_search_only_where_that_was_checked():
     provider = MeterProvider([InMemoryMetricReader()], shutdown_on_exit=False)
     point = LeanPoint(provider.get_meter("scope").create_histogram("time"), {"model": "m"})
     point.record(1, Context())
-    assert len(point._series) == 1
+    assert len(point._series or ()) == (1 if shortcuts.FIT else 0)

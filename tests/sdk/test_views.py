@@ -1,12 +1,10 @@
-import inspect
-
 import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
-from opentelemetry.sdk.metrics.view import View
 from opentelemetry.sdk.trace import TracerProvider
 
 from opentelemetry_prism import conventions
+from opentelemetry_prism.sdk.compat import series_cap
 from opentelemetry_prism.sdk.views import MAX_SERIES, low_cardinality_views
 
 IDS = {"gen_ai.conversation.id": "c", "gen_ai.response.id": "r", "prism.run.id": "u", "mcp.session.id": "s"}
@@ -67,13 +65,10 @@ def test_other_metrics_are_untouched(meter, reader):
     assert points(reader)[0].attributes == IDS
 
 
-@pytest.mark.skipif(
-    "aggregation_cardinality_limit" not in inspect.signature(View).parameters, reason="needs SDK 1.46"
-)
-def test_series_are_capped_and_totals_stay_true(meter, reader):
+def test_series_are_capped_where_the_sdk_can_and_totals_stay_true(meter, reader):
     counter = meter.create_counter("llm.calls")
     for number in range(MAX_SERIES + 500):
         counter.add(1, {conventions.REQUEST_MODEL: f"model-{number}"})
     series = points(reader)
-    assert len(series) == MAX_SERIES + 1
+    assert len(series) == MAX_SERIES + (1 if series_cap.AVAILABLE else 500)
     assert sum(point.value for point in series) == MAX_SERIES + 500

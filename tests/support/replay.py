@@ -5,6 +5,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, set_span_in_context
 
+from tests.support.logs import emit
 from tests.support.otlp import attributes, from_json, value
 
 
@@ -52,8 +53,11 @@ def replay_logs(document, provider):
         for scope in resource.scope_logs:
             logger = provider.get_logger(scope.scope.name, scope.scope.version)
             for record in scope.log_records:
-                logger.emit(
-                    body=value(record.body), attributes=attributes(record), event_name=record.event_name
+                emit(
+                    logger,
+                    body=value(record.body),
+                    attributes=attributes(record),
+                    event_name=record.event_name,
                 )
                 count += 1
     return count

@@ -1,7 +1,7 @@
 """One shape for what a log record processor is handed.
 
-Before 1.39 that is a `LogData`, whose record holds the resource; then it is a `ReadWriteLogRecord`, which holds
-the resource itself. A record has a context and an event name from 1.35, and an exception from 1.42.
+Before 1.39 that is a `LogData`, whose record holds the resource. Then it is a `ReadWriteLogRecord`, which
+holds the resource itself. A record has a context and an event name from 1.35, and an exception from 1.42.
 """
 
 import copy
