@@ -16,7 +16,8 @@ if hasattr(mcp, "Client"):
     MISSING_RESOURCE = "-32602"
 
     def connect(target, mode="legacy"):
-        return mcp.Client(target, mode=mode)
+        on_stdio = isinstance(target, mcp.StdioServerParameters)  # Which 2.0 does not take as it is.
+        return mcp.Client(mcp.stdio_client(target) if on_stdio else target, mode=mode)
 
     def refuse_calls(server, name, code, message):
         @server.tool(name)

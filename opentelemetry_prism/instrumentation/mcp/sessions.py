@@ -28,7 +28,7 @@ _answers: "WeakKeyDictionary[object, Exchange]" = WeakKeyDictionary()
 _versions: "WeakKeyDictionary[object, object]" = WeakKeyDictionary()
 
 
-class _WithMeta(wrapt.ObjectProxy):  # type: ignore[misc]
+class _WithMeta(wrapt.ObjectProxy):  # type: ignore[type-arg]
     """The app's request, unchanged but for more entries in the `_meta` of its wire form."""
 
     def __init__(self, request: object, entries: Mapping[str, str]) -> None:
