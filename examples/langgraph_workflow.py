@@ -12,12 +12,13 @@ import os
 import sys
 from typing import Literal, TypedDict
 
+from langchain_core.output_parsers import StrOutputParser
 from langchain_openai import ChatOpenAI
 from langgraph.graph import END, START, StateGraph
 
 MAX_DRAFTS = 3
 MAX_WORDS = 8
-model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-4.1-mini"), max_tokens=40)
+model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-4.1-mini"), max_tokens=40) | StrOutputParser()
 
 
 class State(TypedDict, total=False):
@@ -34,7 +35,7 @@ def brief(state):
 
 
 def draft(state):
-    return {"slogan": model.invoke(state["prompt"]).text, "drafts": state["drafts"] + 1}
+    return {"slogan": model.invoke(state["prompt"]), "drafts": state["drafts"] + 1}
 
 
 def check_length(state):

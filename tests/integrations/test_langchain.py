@@ -1,6 +1,7 @@
 """What is particular to LangChain's models, tools and retrievers."""
 
 import asyncio
+from typing import Annotated
 
 import pytest
 
@@ -12,7 +13,7 @@ from langchain_core.documents import Document
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.tools import ToolException, tool
+from langchain_core.tools import InjectedToolArg, ToolException, tool
 from langchain_core.vectorstores import VectorStore
 from opentelemetry import trace
 
@@ -79,7 +80,7 @@ def test_a_model_that_does_not_stream_counts_once_when_streamed(tracing):
 def test_a_cached_reply_is_no_model_call(tracing):
     model = ChatLocal(cache=InMemoryCache())
     with tracing(LangChainInstrumentor) as telemetry:
-        assert model.invoke("Hello").text == model.invoke("Hello").text
+        assert model.invoke("Hello").content == model.invoke("Hello").content
     assert tree_of(telemetry.spans) == "chat local-1\n"
 
 
@@ -141,6 +142,11 @@ def test_a_retriever_inside_another_adds_no_request(tracing):
 
 
 def test_content_reaches_the_channel(tracing):
+    @tool
+    def lookup(query: str, state: Annotated[dict, InjectedToolArg]):
+        """Its state is not the model's to give."""
+        return search.func(query)
+
     seen = {}
 
     def consumer(scope, kind, value):
@@ -150,7 +156,7 @@ def test_content_reaches_the_channel(tracing):
     try:
         with tracing(LangChainInstrumentor):
             list(ChatLocal().stream("Hello"))
-            search.invoke(CALL)
+            lookup.invoke(CALL | {"args": {"query": "q", "state": {"n": 1}}})
     finally:
         content.unsubscribe(consumer)
     assert seen["MESSAGES"] == [{"role": "user", "parts": [{"type": "text", "content": "Hello"}]}]
@@ -170,7 +176,7 @@ def test_langgraph_is_not_needed_and_langsmith_repeats_no_span(receiver, server)
         @tool
         def ask(query: str):
             "Asks."
-            return FakeListChatModel(responses=["Yes"]).invoke(query).text
+            return FakeListChatModel(responses=["Yes"]).invoke(query).content
 
         ask.invoke("q")
         langsmith.traceable(name="own function")(lambda: None)()
@@ -182,6 +188,9 @@ def test_langgraph_is_not_needed_and_langsmith_repeats_no_span(receiver, server)
         OTEL_PYTHON_DISABLED_INSTRUMENTATIONS="requests,urllib3",
         LANGSMITH_TRACING="true",
         LANGSMITH_TRACING_MODE="otel",
+        # Older releases' names for that mode.
+        LANGSMITH_OTEL_ENABLED="true",
+        LANGSMITH_OTEL_ONLY="true",
         LANGSMITH_ENDPOINT=server.url,
         LANGSMITH_API_KEY="test-key",
     )

@@ -10,20 +10,25 @@ import pytest
 
 pytest.importorskip("langgraph")
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware
-from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
+from langchain_core.runnables.config import set_config_context
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.func import entrypoint, task
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, Send, interrupt
 from opentelemetry import trace
 
 import opentelemetry_prism as prism
 from tests.integrations.subject import sorted_tree, tree_of
-from tests.integrations.subjects.langchain_agent import INPUT, SUBJECT, chat_openai, search
+from tests.integrations.subjects.langchain_agent import (
+    HAS_CREATE_AGENT,
+    INPUT,
+    SUBJECT,
+    agent,
+    react_agent,
+    search,
+)
 from tests.support.model_server import Reply, ToolCall
 from tests.support.processes import otel_prism, run_app
 
@@ -33,6 +38,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "langgraph_workflow.py"
 
 class State(TypedDict):
     n: Annotated[int, operator.add]
+
+
+class Unaware(MessagesState):
+    remaining_steps: int
 
 
 @pytest.fixture
@@ -53,8 +62,10 @@ def add(state):
     return {"n": 1}
 
 
-def ask(state):
-    return {"n": interrupt("How many?")}
+def ask(state, config):
+    # On Python 3.10, LangGraph cannot put its config in the context of an async run's node.
+    with set_config_context(config) as context:
+        return {"n": context.run(interrupt, "How many?")}
 
 
 def line(**nodes):
@@ -178,7 +189,7 @@ def test_a_span_opened_in_a_node_is_its_child_however_the_graph_is_run(telemetry
 
     async def run(graph):
         await graph.ainvoke({"n": 0})
-        assert [event async for event in graph.astream_events({"n": 0})]
+        assert [event async for event in graph.astream_events({"n": 0}, version="v2")]
 
     line(work=work).compile(name="g").batch([{"n": 0}] * 2)
     for function in (work, work_async):
@@ -211,13 +222,33 @@ def test_tasks_of_the_functional_api_are_nodes(telemetry):
     """)
 
 
+@pytest.mark.parametrize("build", [agent, react_agent])
+@pytest.mark.parametrize("name", ["helper", None])
+def test_each_prebuilt_agent_is_an_agent_with_the_same_tree(server, telemetry, invoke, build, name):
+    server.script(Reply("", [ToolCall("search", {"query": "q"})]), Reply())
+    invoke(build([search], name=name).with_config(tags=["copy"]), INPUT)
+    assert tree_of(telemetry.spans) == sorted_tree(SUBJECT.tree.replace(" helper", " helper" if name else ""))
+
+
+@pytest.mark.parametrize("build", [agent, react_agent])
+def test_an_agent_with_no_tools_is_an_agent(server, telemetry, build):
+    build([], name="a").invoke(INPUT)
+    assert tree_of(telemetry.spans) == "invoke_agent a\n  chat gpt-test\n"
+
+
+def test_a_graph_whose_nodes_are_named_like_an_agents_is_a_workflow(telemetry):
+    line(model=add, agent=add, tools=add).compile(name="g").invoke({"n": 0})
+    assert [span.name for span in telemetry.spans if span.parent is None] == ["invoke_workflow g"]
+
+
 def test_an_agent_that_waits_for_approval_is_suspended(server, telemetry):
     server.script(Reply("", [ToolCall("search", {"query": "q"})]))
-    approval = HumanInTheLoopMiddleware({"search": True})
-    agent = create_agent(
-        chat_openai(), [search], middleware=[approval], checkpointer=InMemorySaver(), name="a"
-    )
-    agent.invoke(INPUT, THREAD)
+    approval = {"interrupt_before": ["tools"]}
+    if HAS_CREATE_AGENT:
+        from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+        approval = {"middleware": [HumanInTheLoopMiddleware({"search": True})]}
+    agent([search], checkpointer=InMemorySaver(), name="a", **approval).invoke(INPUT, THREAD)
     assert statuses(telemetry) == {"a": "suspended"}
 
 
@@ -228,8 +259,8 @@ def test_an_interrupt_in_a_tool_suspends_it_and_an_agent_nests_in_its_node(serve
         return interrupt("Sure?")
 
     server.script(Reply("", [ToolCall("confirm")]))
-    agent = create_agent(chat_openai(), [confirm], name="a")
-    line(work=lambda state: agent.invoke(INPUT)).compile(InMemorySaver(), name="g").invoke({"n": 0}, THREAD)
+    asker = agent([confirm], name="a")
+    line(work=lambda state: asker.invoke(INPUT)).compile(InMemorySaver(), name="g").invoke({"n": 0}, THREAD)
     assert statuses(telemetry) == dict.fromkeys(("confirm", "a", "work", "g"), "suspended")
     assert tree_of(telemetry.spans) == sorted_tree("""
         invoke_workflow g
@@ -243,9 +274,17 @@ def test_an_interrupt_in_a_tool_suspends_it_and_an_agent_nests_in_its_node(serve
 
 def test_a_call_limit_is_exhaustion(server, telemetry):
     server.script(Reply("", [ToolCall("search", {"query": "q"})]))
-    limit = ModelCallLimitMiddleware(run_limit=1, exit_behavior="error")
-    with pytest.raises(ModelCallLimitExceededError):
-        create_agent(chat_openai(), [search], middleware=[limit], name="a").invoke(INPUT)
+    if HAS_CREATE_AGENT:
+        from langchain.agents.middleware import model_call_limit as limits
+
+        limit = limits.ModelCallLimitMiddleware(run_limit=1, exit_behavior="error")
+        limited, error = agent([search], middleware=[limit], name="a"), limits.ModelCallLimitExceededError
+    else:
+        # With no count of the remaining steps, the agent does not stop itself ahead of the limit.
+        limited = agent([search], name="a", state_schema=Unaware).with_config(recursion_limit=2)
+        error = GraphRecursionError
+    with pytest.raises(error):
+        limited.invoke(INPUT)
     assert statuses(telemetry) == {"search": "finished", "a": "exhausted"}
 
 

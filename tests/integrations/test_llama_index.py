@@ -27,7 +27,11 @@ from llama_index.core.workflow import (
     Workflow,
     step,
 )
-from llama_index.core.workflow.errors import WorkflowRuntimeError
+from llama_index.core.workflow.errors import (
+    WorkflowCancelledByUser,
+    WorkflowRuntimeError,
+    WorkflowTimeoutError,
+)
 from opentelemetry import trace
 
 import opentelemetry_prism as prism
@@ -38,7 +42,7 @@ from opentelemetry_prism.tracing import content
 from tests.integrations.subject import sorted_tree, tree_of
 from tests.integrations.subjects.llama_agent import researcher
 from tests.integrations.subjects.llama_rag import openai_llm
-from tests.integrations.subjects.llama_workflow import LocalLLM
+from tests.integrations.subjects.llama_workflow import HAS_WORKFLOW_NAMES, LEAVES_A_WAITING_STEP, LocalLLM
 from tests.support.model_server import Reply, ToolCall
 
 EMBEDDER = MockEmbedding(4, model_name="/home/someone/models/tiny")
@@ -290,11 +294,17 @@ def test_a_step_that_waits_is_suspended_until_it_is_answered_or_cancelled(teleme
             assert await handler == "yes"
         else:
             await handler.cancel_run()
+            with pytest.raises(WorkflowCancelledByUser):
+                await handler
 
     asyncio.run(main())
-    again = "\n  prism.workflow.node ask\n    app" if answers else ""
-    assert_tree(telemetry, f"invoke_workflow Approval\n  prism.workflow.node ask{again}")
-    assert "suspended" in telemetry.spans[0].attributes.values()
+    asks = [span.attributes["prism.node.status"] for span in telemetry.spans if span.name.endswith("ask")]
+    if LEAVES_A_WAITING_STEP:
+        assert asks == (["suspended", "finished"] if answers else ["suspended"])
+    else:
+        assert asks == ["finished" if answers else "cancelled"]
+    steps = "\n  prism.workflow.node ask" * len(asks) + "\n    app" * answers
+    assert_tree(telemetry, f"invoke_workflow Approval{steps}")
     assert ("succeeded" if answers else "cancelled") in facts(telemetry, "invoke_workflow Approval").values()
 
 
@@ -302,6 +312,36 @@ class Echo(Workflow):
     @step
     async def echo(self, event: StartEvent) -> StopEvent:
         return StopEvent(event.word)
+
+
+def test_a_workflow_is_named_as_the_app_names_it(telemetry):
+    run(Echo(workflow_name="mine") if HAS_WORKFLOW_NAMES else Echo(), word="hello")
+    name = "mine" if HAS_WORKFLOW_NAMES else "Echo"
+    assert_tree(telemetry, f"invoke_workflow {name}\n  prism.workflow.node echo")
+
+
+def test_a_run_is_not_current_in_its_caller(telemetry):
+    async def main():
+        first, second = Echo().run(word="one"), Echo().run(start_event=StartEvent(word="two"))
+        return app_span(await first), await second
+
+    assert asyncio.run(main()) == ("one", "two")
+    assert_tree(telemetry, "app\n" + "invoke_workflow Echo\n  prism.workflow.node echo\n" * 2)
+
+
+def test_a_free_function_is_a_step_and_a_run_out_of_time_fails(telemetry):
+    class Slow(Workflow):
+        pass
+
+    @step(workflow=Slow)
+    async def hang(event: StartEvent) -> StopEvent:
+        await asyncio.Event().wait()
+
+    with pytest.raises(WorkflowTimeoutError):
+        run(Slow(timeout=0.5))
+    assert_tree(telemetry, "invoke_workflow Slow\n  prism.workflow.node hang")
+    assert facts(telemetry, "invoke_workflow Slow")["error.type"].endswith("WorkflowTimeoutError")
+    assert facts(telemetry, "prism.workflow.node hang")["prism.node.status"] == "cancelled"
 
 
 def test_content_goes_to_a_consumer(server, tracing):

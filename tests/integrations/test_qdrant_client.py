@@ -5,7 +5,7 @@ import pytest
 pytest.importorskip("qdrant_client")
 
 import numpy as np
-from qdrant_client import AsyncQdrantClient, models
+from qdrant_client import AsyncQdrantClient, QdrantClient, models
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.instrumentation.qdrant_client import QdrantInstrumentor
@@ -14,6 +14,7 @@ from tests.integrations.subjects.qdrant import POINTS, QUERY, SPACE, VECTORS, ne
 from tests.support.processes import run_app
 
 STORE = {"db.system.name": "qdrant", "db.collection.name": "docs"}
+HAS_SEARCH = hasattr(QdrantClient, "search")
 
 
 @pytest.fixture
@@ -63,6 +64,39 @@ def test_each_kind_of_query_is_one_search_with_its_count(tracing):
     counts = [{"rag.top_k": k, "rag.result_count": n} for k, n in ((2, 2), (10, 3), (1, 1))]
     counts += [{"rag.result_count": 4}, {"rag.result_count": 2}]
     assert described(telemetry) == [("retrieval.vector_search", STORE | one) for one in counts]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("kind", [QdrantClient, AsyncQdrantClient])
+def test_the_methods_that_later_releases_dropped_are_traced_where_they_exist(telemetry, kind):
+    def call(method, *arguments, **options):
+        result = getattr(client, method)("docs", *arguments, **options)
+        return asyncio.run(result) if asyncio.iscoroutine(result) else result
+
+    client, vector = kind(":memory:"), VECTORS[0]
+    call("create_collection", SPACE)
+    if not HAS_SEARCH:
+        with pytest.raises(AttributeError):
+            call("search", vector)
+        assert telemetry.spans == []
+        return
+    call("upload_records", records=[models.Record(**point.model_dump()) for point in POINTS])
+    pair = [models.ContextExamplePair(positive=vector, negative=VECTORS[2])]
+    call("search", vector)
+    call("search", vector, None, None, 1)
+    call("recommend", [vector], None, None, None, 2)
+    call("discover", vector, pair, None, None, 2)
+    call("search_batch", [models.SearchRequest(vector=vector, limit=2)] * 2)
+    call("recommend_batch", [models.RecommendRequest(positive=[vector], limit=1)] * 2)
+    call("discover_batch", [models.DiscoverRequest(target=vector, context=pair, limit=3)])
+    call("search_groups", vector, "owner", group_size=2)
+    call("recommend_groups", "owner", [vector])
+    counts = [{"rag.top_k": k, "rag.result_count": n} for k, n in ((10, 3), (1, 1), (2, 2), (2, 2))]
+    counts += [{"rag.result_count": n} for n in (4, 2, 3, 2, 1)]
+    assert described(telemetry) == [
+        ("rag_index", STORE | {"rag.chunk_count": 3}),
+        *(("retrieval.vector_search", STORE | one) for one in counts),
+    ]
 
 
 def test_calls_nest_in_open_rag_spans_and_open_no_second_one(telemetry):

@@ -5,7 +5,7 @@ from typing import Any
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import argument, size
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, StepOpener, around
 
 _SYSTEM = "chroma"
 _DEFAULT_RESULTS = 10
@@ -29,16 +29,13 @@ def _write(collection: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     return rag_steps.write(_SYSTEM, collection.name, 1 if isinstance(ids, str) else size(ids))
 
 
-_OPENERS = {"query": _query, "search": _search, "add": _write, "upsert": _write, "update": _write}
+def _feature(method: str, opener: StepOpener, only_if: str | None = None) -> Feature:
+    names = f"Collection.Collection.{method}", f"AsyncCollection.AsyncCollection.{method}"
+    return Feature(f"calls of `{method}`", around("chromadb.api.models", *names, opener), only_if=only_if)
 
-PATCHES = tuple(
-    patch
-    for name, opener in _OPENERS.items()
-    for patch in around(
-        "chromadb.api.models",
-        f"Collection.Collection.{name}",
-        f"AsyncCollection.AsyncCollection.{name}",
-        opener,
-    )
+
+FEATURES = (
+    _feature("query", _query),
+    _feature("search", _search, only_if="chromadb:Collection.search"),
+    *(_feature(method, _write) for method in ("add", "upsert", "update")),
 )
-FEATURES = (Feature("its calls", PATCHES),)

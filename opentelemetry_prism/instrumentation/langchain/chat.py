@@ -110,13 +110,21 @@ def _cache_hit(chat: _Chat, _args: Arguments, _kwargs: Keywords) -> None:
     chat.covered = True  # No model is called, and the stored reply still has its first usage.
 
 
-PATCHES = (
-    *around(_MODELS, "BaseChatModel._generate_with_cache", "BaseChatModel._agenerate_with_cache", _ChatStep),
-    *around_streams(_MODELS, "BaseChatModel", _ChatStep),
-    _on(_MODELS, "BaseChatModel._convert_cached_generations", _cache_hit),
-    _on(_MANAGERS, "CallbackManagerForLLMRun.on_llm_new_token", _chunk),
-    _on(_MANAGERS, "AsyncCallbackManagerForLLMRun.on_llm_new_token", _chunk),
-    _on(_MANAGERS, "CallbackManagerForLLMRun.on_llm_end", _stream_end),
-    _on(_MANAGERS, "AsyncCallbackManagerForLLMRun.on_llm_end", _stream_end),
+def _on_runs(method: str, listener: Callable[[_Chat, Arguments, Keywords], object]) -> list[Patch]:
+    return [_on(_MANAGERS, f"{kind}CallbackManagerForLLMRun.{method}", listener) for kind in ("", "Async")]
+
+
+FEATURES = (
+    Feature(
+        "chat model calls",
+        around(
+            _MODELS, "BaseChatModel._generate_with_cache", "BaseChatModel._agenerate_with_cache", _ChatStep
+        ),
+    ),
+    Feature(
+        "streamed chat model calls",
+        (*around_streams(_MODELS, "BaseChatModel", _ChatStep), *_on_runs("on_llm_end", _stream_end)),
+    ),
+    Feature("the time to a chat model's first chunk", _on_runs("on_llm_new_token", _chunk)),
+    Feature(None, [_on(_MODELS, "BaseChatModel._convert_cached_generations", _cache_hit)]),
 )
-FEATURES = (Feature("its calls", PATCHES),)

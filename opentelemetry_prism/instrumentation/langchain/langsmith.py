@@ -29,7 +29,6 @@ def _create_span(wrapped: Callable[..., Any], exporter: Any, args: Arguments, kw
     return None
 
 
-PATCHES = (
-    Patch("langsmith._internal.otel._otel_exporter", "OTELExporter._create_span_for_run", _create_span),
-)
-FEATURES = (Feature("its calls", PATCHES),)
+_EXPORTER = "langsmith._internal.otel._otel_exporter"
+
+FEATURES = (Feature(None, [Patch(_EXPORTER, "OTELExporter._create_span_for_run", _create_span)]),)

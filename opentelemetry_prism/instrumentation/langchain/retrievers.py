@@ -26,5 +26,9 @@ def _open(retriever: Any, _args: Arguments, kwargs: Keywords) -> _Retrieval | No
     return _Retrieval(Request(c.RAG_REQUEST_SPAN, {c.RAG_TOP_K: options.get("k", options.get("top_k"))}))
 
 
-PATCHES = around("langchain_core.retrievers", "BaseRetriever.invoke", "BaseRetriever.ainvoke", _open)
-FEATURES = (Feature("its calls", PATCHES),)
+FEATURES = (
+    Feature(
+        "retriever calls",
+        around("langchain_core.retrievers", "BaseRetriever.invoke", "BaseRetriever.ainvoke", _open),
+    ),
+)

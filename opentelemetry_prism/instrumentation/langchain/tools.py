@@ -19,10 +19,7 @@ class _ToolStep(Step[ToolCall]):
     def begin(self) -> None:
         if content.enabled():
             given = self._input
-            # The graph's state and store are injected among the model's arguments.
-            self.scope.set_arguments(
-                self._tool._filter_injected_args(given) if isinstance(given, dict) else given
-            )
+            self.scope.set_arguments(_from_model(self._tool, given) if isinstance(given, dict) else given)
 
     def observe(self, result: Any) -> None:
         is_message = any(kind.__name__ == "ToolMessage" for kind in type(result).__mro__)
@@ -32,5 +29,22 @@ class _ToolStep(Step[ToolCall]):
             self.scope.end(c.TOOL_ERROR)
 
 
-PATCHES = around("langchain_core.tools.base", "BaseTool.run", "BaseTool.arun", _ToolStep)
-FEATURES = (Feature("its calls", PATCHES),)
+def _from_model(tool: Any, given: Keywords) -> object:
+    """Leaves out the graph's state and store, which are injected among the model's arguments."""
+    if hasattr(tool, "_filter_injected_args"):
+        return tool._filter_injected_args(given)
+    offered = tool.tool_call_schema
+    if isinstance(offered, dict):  # A JSON schema cannot mark an argument as injected.
+        return given
+    injected = _fields(tool.get_input_schema()) - _fields(offered)
+    return {name: value for name, value in given.items() if name not in injected}
+
+
+def _fields(schema: Any) -> set[str]:
+    """Of a model of pydantic 2 or 1."""
+    return set(schema.model_fields if hasattr(schema, "model_fields") else schema.__fields__)
+
+
+FEATURES = (
+    Feature("tool calls", around("langchain_core.tools.base", "BaseTool.run", "BaseTool.arun", _ToolStep)),
+)

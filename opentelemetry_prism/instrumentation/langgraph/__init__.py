@@ -1,4 +1,4 @@
-"""`prism_langgraph`: graphs, their nodes, and the agents that `create_agent` builds from them."""
+"""`prism_langgraph`: graphs, their nodes, and the prebuilt agents, which are graphs too."""
 
 from types import MappingProxyType
 
@@ -8,4 +8,4 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class LangGraphInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["langgraph"]
-    hooks = MappingProxyType({"langgraph.pregel.main": f"{__name__}.hooks"})
+    hooks = MappingProxyType({"langgraph.pregel": f"{__name__}.hooks"})

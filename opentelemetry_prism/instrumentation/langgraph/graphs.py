@@ -1,4 +1,4 @@
-"""One run of a graph: a workflow, or an agent if `create_agent` built it."""
+"""One run of a graph: a workflow, or an agent if `create_agent` or `create_react_agent` built it."""
 
 import functools
 from collections import Counter
@@ -23,6 +23,9 @@ from opentelemetry_prism.tracing.workflows import Workflow
 
 # What the limit middleware of `create_agent` raises.
 _LIMITS = {"ModelCallLimitExceededError": "model_calls", "ToolCallLimitExceededError": "tool_calls"}
+# For `create_agent` and `create_react_agent`: the node that calls the model, and the module that defines it.
+_MODEL_NODES = {"model": "langchain.agents.factory", "agent": "langgraph.prebuilt.chat_agent_executor"}
+_UNNAMED = "LangGraph"
 
 
 class Agent(Run):
@@ -60,9 +63,7 @@ class Graph(Workflow):
 class GraphStep(Step[Run]):
     def __init__(self, graph: Any, args: Arguments, kwargs: Keywords) -> None:
         own = graph.config or {}
-        metadata = own.get("metadata") or {}
-        is_agent = metadata.get("ls_integration") == "langchain_create_agent"
-        super().__init__(Agent(metadata.get("lc_agent_name")) if is_agent else Graph(graph))
+        super().__init__(_agent(graph, own.get("metadata") or {}) or Graph(graph))
         self._input = argument(args, kwargs, 0, "input")
         self._session = _session(argument(args, kwargs, 1, "config") or {}, own)
 
@@ -84,6 +85,18 @@ class GraphStep(Step[Run]):
     ) -> None:
         super().__exit__(kind, error, trace)
         self._session.__exit__(kind, error, trace)
+
+
+def _agent(graph: Any, metadata: Keywords) -> Agent | None:
+    """Only the later releases of `create_agent` mark their graphs."""
+    if metadata.get("ls_integration") == "langchain_create_agent":
+        return Agent(metadata.get("lc_agent_name"))
+    nodes = getattr(getattr(graph, "builder", None), "nodes", ())
+    for name, module in _MODEL_NODES.items():
+        function = getattr(nodes[name].runnable, "func", None) if name in nodes else None
+        if getattr(function, "__module__", None) == module:
+            return Agent(None if graph.name == _UNNAMED else graph.name)
+    return None
 
 
 def _gist(state: Any) -> object:

@@ -5,11 +5,21 @@ from opentelemetry_prism.instrumentation.langchain.steps import around_streams
 from opentelemetry_prism.instrumentation.langgraph import graphs, nodes
 from opentelemetry_prism.instrumentation.patches import around
 
-PATCHES = (
-    *around_streams("langgraph.pregel.main", "Pregel", graphs.GraphStep),
-    *around(
-        "langgraph.pregel._loop", "SyncPregelLoop.__exit__", "AsyncPregelLoop.__aexit__", graphs.leave_loop
+# These modules have had a leading underscore since 0.6.
+_LOOPS = ("langgraph.pregel._loop", "langgraph.pregel.loop")
+_RUNNERS = ("langgraph.pregel._runner", "langgraph.pregel.runner")
+
+FEATURES = (
+    Feature("runs of graphs and agents", around_streams("langgraph.pregel", "Pregel", graphs.GraphStep)),
+    Feature(
+        "a graph's output, pauses and recursion limit",
+        *(
+            around(loop, "SyncPregelLoop.__exit__", "AsyncPregelLoop.__aexit__", graphs.leave_loop)
+            for loop in _LOOPS
+        ),
     ),
-    *around("langgraph.pregel._runner", "run_with_retry", "arun_with_retry", nodes.open_task),
+    Feature(
+        "a graph's nodes",
+        *(around(runner, "run_with_retry", "arun_with_retry", nodes.open_task) for runner in _RUNNERS),
+    ),
 )
-FEATURES = (Feature("its calls", PATCHES),)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from llama_index_instrumentation import get_dispatcher
-from llama_index_instrumentation.event_handlers import BaseEventHandler
-from llama_index_instrumentation.span_handlers import BaseSpanHandler
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation.event_handlers import BaseEventHandler
+from llama_index.core.instrumentation.span_handlers import BaseSpanHandler
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.patches import Step
@@ -90,11 +90,9 @@ class _Cancellations(BaseEventHandler):  # type: ignore[misc]
 
 @dataclass(frozen=True, slots=True)
 class Listener:
-    """Goes among `PATCHES`. `opener` is asked about every call that the dispatcher announces."""
+    """Goes among a feature's patches. `opener` is asked about every call that the dispatcher announces."""
 
     opener: Opener
-    module: str = "llama_index_instrumentation"
-    name: str = "get_dispatcher"
 
     def apply(self) -> Callable[[], None]:
         root, spans, events = get_dispatcher(), _Spans(), _Cancellations()

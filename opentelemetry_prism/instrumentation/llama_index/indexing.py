@@ -6,6 +6,7 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.arguments import argument, is_a, size
 from opentelemetry_prism.instrumentation.calls import Call
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Opener
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
 from opentelemetry_prism.instrumentation.rag_steps import blocking
@@ -48,12 +49,26 @@ OPENERS: dict[str, Opener] = {"run": _pipeline, "arun": _pipeline}
 
 _ANY, _VECTOR = "llama_index.core.indices.base", "llama_index.core.indices.vector_store.base"
 
-PATCHES = (
-    blocking(_ANY, "BaseIndex.from_documents", _documents),
-    blocking(_ANY, "BaseIndex.build_index_from_nodes", _nodes),
-    *around(_ANY, "BaseIndex.insert", "BaseIndex.ainsert", _documents),
-    *around(_ANY, "BaseIndex.insert_nodes", "BaseIndex.ainsert_nodes", _nodes),
-    # Below the public method, which drops empty nodes.
-    blocking(_VECTOR, "VectorStoreIndex._build_index_from_nodes", _nodes),
-    *around(_VECTOR, "VectorStoreIndex.insert_nodes", "VectorStoreIndex.ainsert_nodes", _nodes),
+FEATURES = (
+    Feature(
+        "building an index",
+        (
+            blocking(_ANY, "BaseIndex.from_documents", _documents),
+            blocking(_ANY, "BaseIndex.build_index_from_nodes", _nodes),
+        ),
+    ),
+    Feature(
+        "building a vector index from nodes",
+        # Below the public method, which drops empty nodes.
+        [blocking(_VECTOR, "VectorStoreIndex._build_index_from_nodes", _nodes)],
+        [blocking(_VECTOR, "VectorStoreIndex.build_index_from_nodes", _nodes)],
+    ),
+    Feature(
+        "inserting into an index",
+        (
+            *around(_ANY, "BaseIndex.insert", "BaseIndex.ainsert", _documents),
+            *around(_ANY, "BaseIndex.insert_nodes", "BaseIndex.ainsert_nodes", _nodes),
+            *around(_VECTOR, "VectorStoreIndex.insert_nodes", "VectorStoreIndex.ainsert_nodes", _nodes),
+        ),
+    ),
 )

@@ -13,7 +13,7 @@ from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Pat
 
 @dataclass(frozen=True, slots=True)
 class Overrides:
-    """Goes among `PATCHES`. The class `name` of `module` must derive from `DispatcherSpanMixin`."""
+    """Goes among a feature's patches. The class `name` of `module` must derive from `DispatcherSpanMixin`."""
 
     module: str
     name: str
@@ -35,7 +35,7 @@ class Overrides:
             wrap(kind)
 
         stop = Patch(
-            "llama_index_instrumentation", "DispatcherSpanMixin.__init_subclass__", on_subclass
+            "llama_index.core.instrumentation", "DispatcherSpanMixin.__init_subclass__", on_subclass
         ).apply()
         for kind in _descendants(root):
             wrap(kind)

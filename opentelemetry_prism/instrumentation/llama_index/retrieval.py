@@ -9,6 +9,7 @@ from opentelemetry.context import Context, create_key
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.arguments import argument, is_a, size
 from opentelemetry_prism.instrumentation.calls import Call
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Opener
 from opentelemetry_prism.instrumentation.llama_index.streams import is_stream, within
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
@@ -143,21 +144,33 @@ _OPENERS: dict[str, Opener] = {
 }
 OPENERS = _OPENERS | {f"a{name}": opener for name, opener in _OPENERS.items()} | {"_retrieve": _lexical}
 
-PATCHES = (
-    *around(
-        "llama_index.core.indices.vector_store.retrievers.retriever",
-        "VectorIndexRetriever._get_nodes_with_embeddings",
-        "VectorIndexRetriever._aget_nodes_with_embeddings",
-        _vector_search,
+_FUSION = "llama_index.core.retrievers.fusion_retriever"
+
+FEATURES = (
+    Feature(
+        "vector searches",
+        around(
+            "llama_index.core.indices.vector_store.retrievers.retriever",
+            "VectorIndexRetriever._get_nodes_with_embeddings",
+            "VectorIndexRetriever._aget_nodes_with_embeddings",
+            _vector_search,
+        ),
     ),
-    *around(
-        "llama_index.core.postprocessor.types",
-        "BaseNodePostprocessor.postprocess_nodes",
-        "BaseNodePostprocessor.apostprocess_nodes",
-        _rerank,
+    Feature(
+        "reranking",
+        around(
+            "llama_index.core.postprocessor.types",
+            "BaseNodePostprocessor.postprocess_nodes",
+            "BaseNodePostprocessor.apostprocess_nodes",
+            _rerank,
+        ),
     ),
     *(
-        blocking("llama_index.core.retrievers.fusion_retriever", f"QueryFusionRetriever.{method}", _fusion)
-        for method in ("_reciprocal_rerank_fusion", "_relative_score_fusion", "_simple_fusion")
+        Feature(records, [blocking(_FUSION, f"QueryFusionRetriever.{method}", _fusion)])
+        for records, method in (
+            ("fusion by rank", "_reciprocal_rerank_fusion"),
+            ("fusion by score", "_relative_score_fusion"),
+            ("simple fusion", "_simple_fusion"),
+        )
     ),
 )

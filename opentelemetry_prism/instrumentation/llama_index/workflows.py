@@ -7,12 +7,13 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.calls import Call
+from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Opener
 from opentelemetry_prism.instrumentation.patches import Step, around
 from opentelemetry_prism.instrumentation.unfinished import cancel_at_exit
 from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.agents import Run
-from opentelemetry_prism.tracing.scopes import current_scope
+from opentelemetry_prism.tracing.scopes import Scope, current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
 from opentelemetry_prism.tracing.workflows import Node, Workflow
 
@@ -21,7 +22,9 @@ _STEP_TAG = "llamaindex.step.input_event"
 _WAITING = "WaitingForEvent"
 
 
-class _Run(Call[Run]):
+class RunCall(Call[Run]):
+    """`start_event` may also be the keywords that the library will make one from."""
+
     def __init__(self, scope: Run, start_event: Any) -> None:
         super().__init__(scope)
         self.is_agent = not isinstance(scope, Workflow)
@@ -31,12 +34,13 @@ class _Run(Call[Run]):
         cancel_at_exit(self.scope)
         event = self._start_event
         if content.enabled() and event is not None:
-            given: Any = event.get("user_msg") if self.is_agent else {**vars(event), **dict(event.items())}
+            fields = {**getattr(event, "__dict__", {}), **dict(event.items())}
+            given: Any = event.get("user_msg") if self.is_agent else fields
             self.scope.set_input(given.content if is_a(given, "ChatMessage") else given)
 
     def observe(self, result: Any) -> None:
         if content.enabled():
-            output = result if result.result is None else result.result
+            output = result.result if is_a(result, "StopEvent") and result.result is not None else result
             self.scope.set_output(output.response.content if is_a(output, "AgentOutput") else output)
 
     def finish(self, error: BaseException | None) -> None:
@@ -76,28 +80,31 @@ class _Tool(Call[ToolCall]):
             self.scope.suspend()
 
 
-def open_run(entry: Entry) -> Step | None:
-    """The runtime announces a run from the task that drives it, so steps inherit its span."""
-    flow = entry.instance
-    if "init_state" not in entry.arguments or not is_a(flow, "Workflow"):
-        return None
-    event = entry.arguments.get("start_event")
+def run_of(flow: Any, start_event: Any) -> RunCall:
     if is_a(flow, "BaseWorkflowAgent"):
-        return _Run(Run(flow.name), event)
+        return RunCall(Run(flow.name), start_event)
     # The public `workflow_name` defaults to a path with the module in it.
     name = getattr(flow, "_workflow_name", None)
     if is_a(flow, "AgentWorkflow"):
-        return _Run(Run(name or (flow.root_agent if len(flow.agents) == 1 else type(flow).__name__)), event)
-    return _Run(Workflow(name or type(flow).__name__), event)
+        name = name or (flow.root_agent if len(flow.agents) == 1 else type(flow).__name__)
+        return RunCall(Run(name), start_event)
+    return RunCall(Workflow(name or type(flow).__name__), start_event)
 
 
-def open_step(entry: Entry) -> Step | None:
-    if not isinstance(entry.parent, _Run) or _STEP_TAG not in entry.tags:
-        return None
-    if not entry.parent.is_agent:
+def step_of(run: Scope, entry: Entry) -> Step | None:
+    if isinstance(run, Workflow):
         return Call(Node(entry.method))
     event = next((given for given in entry.arguments.values() if is_a(given, "ToolCall")), None)
     return None if event is None else _ToolRequest(event)
+
+
+def open_announced(entry: Entry) -> Step | None:
+    """The runtime announces a run from the task that drives it, so its steps inherit its span."""
+    if "init_state" in entry.arguments and is_a(entry.instance, "Workflow"):
+        return run_of(entry.instance, entry.arguments.get("start_event"))
+    if isinstance(entry.parent, RunCall) and _STEP_TAG in entry.tags:
+        return step_of(entry.parent.scope, entry)
+    return None
 
 
 def _open_tool(entry: Entry) -> Step | None:
@@ -121,4 +128,6 @@ def _waiting(*_: object) -> Iterator[Callable[[Any], object]]:
 
 OPENERS: dict[str, Opener] = {"call": _open_tool, "acall": _open_tool, "__call__": _open_tool}
 
-PATCHES = around("workflows.context", "Context.wait_for_event", "Context.wait_for_event", _waiting)[1:]
+_, _WAIT = around("llama_index.core.workflow", "Context.wait_for_event", "Context.wait_for_event", _waiting)
+
+FEATURES = (Feature("the pause of a step that waits for an event", [_WAIT]),)

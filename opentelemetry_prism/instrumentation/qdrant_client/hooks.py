@@ -5,8 +5,9 @@ from typing import Any
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import argument, size
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, StepOpener, around
 
+_MODULE = "qdrant_client"
 _SYSTEM = "qdrant"
 _DEFAULT_LIMIT = 10
 
@@ -15,14 +16,22 @@ def _collection(args: Arguments, kwargs: Keywords) -> object:
     return argument(args, kwargs, 0, "collection_name")
 
 
-def _query(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
-    limit = argument(args, kwargs, 6, "limit", _DEFAULT_LIMIT)
-    return rag_steps.search(_SYSTEM, _collection(args, kwargs), limit, lambda result: len(result.points))
+def _points(result: Any) -> int:
+    # The methods that 1.16 dropped return a bare list.
+    return len(getattr(result, "points", result))
+
+
+def _query(limit_position: int) -> StepOpener:
+    def open_step(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+        limit = argument(args, kwargs, limit_position, "limit", _DEFAULT_LIMIT)
+        return rag_steps.search(_SYSTEM, _collection(args, kwargs), limit, _points)
+
+    return open_step
 
 
 def _query_batch(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     return rag_steps.search(
-        _SYSTEM, _collection(args, kwargs), None, lambda results: sum(len(one.points) for one in results)
+        _SYSTEM, _collection(args, kwargs), None, lambda results: sum(map(_points, results))
     )
 
 
@@ -34,7 +43,7 @@ def _query_groups(client: Any, args: Arguments, kwargs: Keywords) -> Step | None
 
 
 def _write_points(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
-    points = argument(args, kwargs, 1, "points")
+    points = argument(args, kwargs, 1, "points", kwargs.get("records"))
     # A `Batch` holds its points as columns.
     return rag_steps.write(_SYSTEM, _collection(args, kwargs), size(getattr(points, "ids", points)))
 
@@ -46,26 +55,38 @@ def _write_vectors(client: Any, args: Arguments, kwargs: Keywords) -> Step | Non
     return rag_steps.write(_SYSTEM, _collection(args, kwargs), size(rows))
 
 
-_AWAITED = {
-    "query_points": _query,
+def _feature(method: str, opener: StepOpener, *, is_dropped: bool = False) -> Feature:
+    names = f"QdrantClient.{method}", f"AsyncQdrantClient.{method}"
+    # Uploads block, on the async client too.
+    if method.startswith("upload_"):
+        patches = tuple(rag_steps.blocking(_MODULE, name, opener) for name in names)
+    else:
+        patches = around(_MODULE, *names, opener)
+    return Feature(f"calls of `{method}`", patches, only_if=f"{_MODULE}:{names[0]}" if is_dropped else None)
+
+
+_METHODS: dict[str, StepOpener] = {
+    "query_points": _query(6),
     "query_batch_points": _query_batch,
     "query_points_groups": _query_groups,
     "upsert": _write_points,
     "update_vectors": _write_points,
+    "upload_points": _write_points,
+    "upload_collection": _write_vectors,
 }
-# These block, on the async client too.
-_BLOCKING = {"upload_points": _write_points, "upload_collection": _write_vectors}
+_DROPPED_METHODS: dict[str, StepOpener] = {
+    "search": _query(4),
+    "recommend": _query(5),
+    "discover": _query(5),
+    "search_batch": _query_batch,
+    "recommend_batch": _query_batch,
+    "discover_batch": _query_batch,
+    "search_groups": _query_groups,
+    "recommend_groups": _query_groups,
+    "upload_records": _write_points,
+}
 
-PATCHES = (
-    *(
-        patch
-        for name, opener in _AWAITED.items()
-        for patch in around("qdrant_client", f"QdrantClient.{name}", f"AsyncQdrantClient.{name}", opener)
-    ),
-    *(
-        rag_steps.blocking("qdrant_client", f"{client}.{name}", opener)
-        for name, opener in _BLOCKING.items()
-        for client in ("QdrantClient", "AsyncQdrantClient")
-    ),
+FEATURES = (
+    *(_feature(method, opener) for method, opener in _METHODS.items()),
+    *(_feature(method, opener, is_dropped=True) for method, opener in _DROPPED_METHODS.items()),
 )
-FEATURES = (Feature("its calls", PATCHES),)

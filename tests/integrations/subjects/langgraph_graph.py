@@ -33,7 +33,10 @@ class ChatLocal(BaseChatModel):
     """A provider whose client is not traced."""
 
     model: str = "local-1"
-    _llm_type = "local"
+
+    @property
+    def _llm_type(self):
+        return "local"
 
     def _generate(self, messages, stop=None, run_manager=None):
         return ChatResult(
@@ -70,7 +73,7 @@ class SUBJECT(Subject):
         inner = StateGraph(State).add_node("judge", noting(ChatLocal() | self.judged))
         inner.add_edge(START, "judge")
         graph = StateGraph(State)
-        graph.add_node("draft", noting(chat_openai() | (lambda reply: reply.text)))
+        graph.add_node("draft", noting(chat_openai() | (lambda reply: reply.content)))
         graph.add_node("count", self.count)
         graph.add_node("search", noting(Shelf() | (lambda found: found[0].page_content)))
         graph.add_node(
@@ -89,7 +92,7 @@ class SUBJECT(Subject):
 
     def judged(self, reply):
         self.report(USAGE["input_tokens"], USAGE["output_tokens"])
-        return reply.text
+        return reply.content
 
     def run_sync(self):
         return self.graph.invoke(INPUT)
@@ -98,7 +101,7 @@ class SUBJECT(Subject):
         return await self.graph.ainvoke(INPUT)
 
     def run_stream(self):
-        return sorted(chunk.text for chunk, _ in self.graph.stream(INPUT, stream_mode="messages"))
+        return sorted(chunk.content for chunk, _ in self.graph.stream(INPUT, stream_mode="messages"))
 
     async def leave(self):
         async for _ in self.graph.astream(INPUT, stream_mode="messages"):

@@ -2,11 +2,15 @@ from llama_index.core.llms import ChatMessage, CompletionResponse, CustomLLM, LL
 from llama_index.core.llms.callbacks import llm_completion_callback
 from llama_index.core.workflow import Context, Event, StartEvent, StopEvent, Workflow, step
 
+from opentelemetry_prism.instrumentation.features import exists
 from opentelemetry_prism.instrumentation.llama_index import LlamaIndexInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from tests.integrations.subject import CANARY, Subject
 from tests.integrations.subjects.llama_rag import QUESTION, openai_llm
 
+# Before llama-index-workflows 2.9 a step waits in place. Names came with 2.14.
+LEAVES_A_WAITING_STEP = exists("workflows.runtime.types.results:WaitingForEvent")
+HAS_WORKFLOW_NAMES = hasattr(Workflow, "workflow_name")
 USAGE = {"prompt_tokens": 7, "completion_tokens": 3}
 
 
@@ -49,7 +53,7 @@ class Writer(Workflow):
 
     @step
     async def check(self, event: Drafted) -> StopEvent:
-        return StopEvent(await Checker(workflow_name="checker").run(text=event.text))
+        return StopEvent(await Checker().run(text=event.text))
 
 
 class SUBJECT(Subject):
@@ -59,7 +63,7 @@ class SUBJECT(Subject):
           prism.workflow.node draft
             chat gpt-4o-mini
           prism.workflow.node check
-            invoke_workflow checker
+            invoke_workflow Checker
               prism.workflow.node judge
                 chat local-1
     """
