@@ -1,6 +1,7 @@
 from decimal import Decimal
 
 import pytest
+from genai_prices.data import providers
 
 from opentelemetry_prism.pricing import estimate
 
@@ -21,11 +22,16 @@ def test_cached_input_is_priced_at_its_own_rate():
         ("azure.ai.openai", "gpt-4.1"),
         ("gcp.gemini", "gemini-2.5-flash"),
         ("anthropic", "claude-sonnet-4-5-20250929"),
-        ("aws.bedrock", "us.amazon.nova-pro-v1:0"),
     ],
 )
 def test_the_conventions_provider_names_are_known(provider, model):
     assert price(provider, model) > 0
+
+
+def test_a_bedrock_model_is_priced_if_the_table_has_its_name():
+    names = {model.id for provider in providers if provider.id == "aws" for model in provider.models}
+    expected = Decimal("0.00112") if "amazon.nova-pro-v1:0" in names else None
+    assert price("aws.bedrock", "us.amazon.nova-pro-v1:0") == expected
 
 
 def test_a_price_is_never_guessed():

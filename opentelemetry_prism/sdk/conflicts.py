@@ -5,6 +5,7 @@ import logging
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
 from opentelemetry_prism.guard import notice
+from opentelemetry_prism.sdk.compat.processors import exporter_of
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.exporter import CursorOTLPSpanExporter
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
@@ -21,7 +22,7 @@ class WatchedTracerProvider(TracerProvider):
 
 def check_processor(processor: object) -> None:
     ours = isinstance(processor, PrismSpanProcessor | GenAIFilterProcessor | ContextSpanProcessor)
-    if not ours and not isinstance(getattr(processor, "span_exporter", None), CursorOTLPSpanExporter):
+    if not ours and not isinstance(exporter_of(processor), CursorOTLPSpanExporter):
         notice(
             f"The application's {type(processor).__name__} sees spans unfiltered, so it can export prompts. "
             "Add it as prism.GenAIFilterProcessor(processor), or remove it if it sends to the configured "

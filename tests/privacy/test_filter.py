@@ -1,5 +1,5 @@
 import pytest
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.trace import Link, StatusCode, set_span_in_context
 
 from opentelemetry_prism import settings
@@ -14,6 +14,11 @@ PROVIDER = TracerProvider(shutdown_on_exit=False)
 def start(attributes=None, scope="app", parent=None, name="work", **more):
     context = parent and set_span_in_context(parent)
     return PROVIDER.get_tracer(scope).start_span(name, context, attributes=attributes, **more)
+
+
+def holding(attributes):
+    """With the values as given: an SDK before 1.45 keeps nested ones off its own spans."""
+    return ReadableSpan("work", resource=PROVIDER.resource, attributes=attributes)
 
 
 def fail(span):
@@ -70,7 +75,7 @@ def test_metadata_and_the_applications_keys_stay():
         "session.id": "s1",
         "app.order": {"id": 7, "raw": b"x", "none": None},
     }
-    assert filtered(start(attributes)).attributes == attributes
+    assert filtered(holding(attributes)).attributes == attributes
 
 
 def test_urls_on_a_genai_span_lose_credentials_and_query():
@@ -134,13 +139,15 @@ def test_failed_traces_are_bounded_and_the_newest_are_kept():
 
 
 def test_secrets_are_masked_everywhere_even_with_content_on():
-    span = start({"gen_ai.input.messages": [{"text": f"hi {KEY}"}], "gen_ai.headers": "h", KEY: 1}, name=KEY)
+    span = start({"gen_ai.input.messages": f"hi {KEY}", "gen_ai.headers": "h", KEY: 1}, name=KEY)
     span.add_event(KEY, {"a": KEY})
     span.set_status(StatusCode.ERROR, f"bad {KEY}")
     kept = filtered(span, capture_content=True)
     assert KEY not in repr(kept)
-    assert kept.attributes == {"gen_ai.input.messages": ({"text": "hi ***"},)}
+    assert kept.attributes == {"gen_ai.input.messages": "hi ***"}
     assert kept.status_text == "bad ***"
+    nested = filtered(holding({"gen_ai.input.messages": ({"text": f"hi {KEY}"},)}), capture_content=True)
+    assert nested.attributes == {"gen_ai.input.messages": ({"text": "hi ***"},)}
 
 
 def test_deny_wins_over_allow(monkeypatch):

@@ -1,6 +1,8 @@
+import inspect
 import json
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.sdk.trace import TracerProvider
 
 from tests.support.otlp import attributes
 from tests.support.processes import otel_prism, otel_prism_json, run_app
@@ -72,7 +74,9 @@ def test_drops_and_the_backlog_show_in_metrics_in_status_and_to_on_error(receive
 def test_the_sdks_own_internal_metrics_work_beside_ours(receiver):
     run_app(APP, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url, OTEL_PYTHON_SDK_INTERNAL_METRICS_ENABLED="true")
     points = first_points(receiver)
-    assert points["otel.sdk.span.started", None] == points["otel.sdk.exporter.span.exported", None] == 4
+    assert points["otel.sdk.exporter.span.exported", None] == 4
+    has_its_own = "meter_provider" in inspect.signature(TracerProvider).parameters
+    assert points.get(("otel.sdk.span.started", None)) == (4 if has_its_own else None)
 
 
 def test_a_process_with_no_spans_sends_nothing(receiver):

@@ -1,6 +1,7 @@
 """Log records, emitted in the way that the installed SDK offers."""
 
 import inspect
+import time
 import traceback
 import warnings
 from importlib.util import find_spec
@@ -14,7 +15,12 @@ _KEYWORDS = inspect.signature(logs.sdk.Logger.emit).parameters
 
 
 def emit(logger, *, body=None, attributes=None, event_name=None, exception=None):
-    fields = {"body": body, "attributes": dict(attributes or {}), "event_name": event_name}
+    fields = {
+        "timestamp": time.time_ns(),
+        "body": body,
+        "attributes": dict(attributes or {}),
+        "event_name": event_name,
+    }
     if "exception" in _KEYWORDS:
         return logger.emit(**fields, exception=exception)
     if exception:

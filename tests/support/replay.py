@@ -1,8 +1,8 @@
 """Turns an OTLP/JSON document back into real SDK spans and log records."""
 
 from opentelemetry.context import Context
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, set_span_in_context
 
 from tests.support.logs import emit
@@ -49,16 +49,13 @@ def replay_spans(document, provider):
 def replay_logs(document, provider):
     """Returns the number of records."""
     count = 0
-    for resource in from_json(document, ExportLogsServiceRequest()).resource_logs:
-        for scope in resource.scope_logs:
-            logger = provider.get_logger(scope.scope.name, scope.scope.version)
-            for record in scope.log_records:
-                emit(
-                    logger,
-                    body=value(record.body),
-                    attributes=attributes(record),
-                    event_name=record.event_name,
-                )
+    for resource in document["resourceLogs"]:
+        for scope in resource["scopeLogs"]:
+            logger = provider.get_logger(scope["scope"]["name"], scope["scope"].get("version"))
+            for node in scope["logRecords"]:
+                # SDK 1.34's message has no field for the event's name.
+                record, name = from_json(node, LogRecord()), node.get("eventName")
+                emit(logger, body=value(record.body), attributes=attributes(record), event_name=name)
                 count += 1
     return count
 

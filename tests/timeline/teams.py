@@ -3,6 +3,7 @@
 import itertools
 import os
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
@@ -63,6 +64,7 @@ class Team:
             name,
             SpanContext(1, id, False),
             parent and SpanContext(1, parent, False),
+            resource=Resource.get_empty(),
             attributes=known,
             status=Status(StatusCode.ERROR if error else StatusCode.UNSET),
             start_time=times[0],

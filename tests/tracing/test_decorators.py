@@ -186,7 +186,7 @@ def test_a_with_block_that_ends_in_another_task_adopts_no_later_work(seen, task_
         steps = stream()
         with prism.agent("a"):
             await anext(steps)
-            await asyncio.create_task(outcome(steps), context=task_context())
+            await task_context().run(asyncio.create_task, outcome(steps))
             prism.tool("next").start().end()
             with trace.get_tracer("app").start_as_current_span("own"):
                 prism.tool("under own").start().end()

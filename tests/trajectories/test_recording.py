@@ -136,7 +136,8 @@ def test_a_call_outside_any_run_is_a_record_and_a_wrapped_one_counts_once(trajec
 def test_a_returned_stream_is_waited_for(trajectories, server):
     @prism.agent
     def answer(question):
-        return server.openai().responses.create(model="gpt-4o", input=question, stream=True)
+        messages = [{"role": "user", "content": question}]
+        return server.openai().chat.completions.create(model="gpt-4o", messages=messages, stream=True)
 
     stream = answer("Hi")
     assert trajectories() == []
