@@ -241,9 +241,11 @@ def test_failed_response_is_an_error(server, traced):
 def test_error_event_in_a_stream_of_responses_is_an_error(server, traced):
     server.script(Reply(body=encode_event({"type": "error", "code": "server_error", "message": "x"})))
     options = {"cast_to": object, "stream": True, "stream_cls": openai.Stream[object]}
-    with contextlib.suppress(openai.APIError):  # Only later releases raise it.
+    expected = "openai.APIError"
+    with contextlib.suppress(openai.APIError):
         list(server.openai().post("/responses", body=RESPONSES.streamed, **options))
-    assert only_span(traced).attributes["error.type"] in ("server_error", "openai.APIError")
+        expected = "server_error"  # This release hands the event to the app.
+    assert only_span(traced).attributes["error.type"] == expected
 
 
 def test_compaction_tokens_are_counted(server, traced):

@@ -82,8 +82,9 @@ class _WatchedBytes(wrapt.ObjectProxy):  # type: ignore[type-arg]
             raise
 
     def _self_stopped(self, error: Exception) -> None:
-        if not isinstance(error, StopIteration | StopAsyncIteration):
-            self._self_attempt.end(error)
+        attempt = self._self_attempt
+        if not attempt.is_reading and not isinstance(error, StopIteration | StopAsyncIteration):
+            attempt.end(error)
 
 
 class WatchedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]

@@ -28,7 +28,9 @@ _PEERS = {
 
 def _recognise(client: Any, options: Any, number: int) -> sending.Opener | None:
     api = _api(options.url)
-    return api and functools.partial(_begin, api, sending.body(options), client.__class__, number)
+    if api is None:
+        return None
+    return functools.partial(_begin, api, sending.body(options), client.__class__, number)
 
 
 def _api(url: str) -> type[Reader] | None:
