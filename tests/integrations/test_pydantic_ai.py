@@ -1,9 +1,9 @@
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 
-pytest.importorskip("pydantic_ai")
+pydantic_ai = pytest.importorskip("pydantic_ai")
 
 from pydantic_ai import Agent, DeferredToolRequests, RunContext, direct
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, UsageLimitExceeded
@@ -22,6 +22,8 @@ from tests.integrations.subjects.pydantic_ai import SUBJECT
 from tests.integrations.test_contract import metric_tokens, tokens
 
 both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
+HAS_EMBEDDER = hasattr(pydantic_ai, "Embedder")
+HAS_SYNC_STREAMS = hasattr(Agent, "run_stream_sync")
 TREE = "invoke_agent helper\n  chat test\n  chat test\n  execute_tool search\n"
 
 
@@ -39,7 +41,11 @@ def run(agent, streamed=False, **options):
             await result.get_output()
         return result
 
-    replies = [message for message in asyncio.run(go()).all_messages() if message.kind == "response"]
+    return tokens_of(asyncio.run(go()))
+
+
+def tokens_of(result):
+    replies = [message for message in result.all_messages() if message.kind == "response"]
     return [
         sum(getattr(reply.usage, kind) for reply in replies) for kind in ("input_tokens", "output_tokens")
     ]
@@ -79,6 +85,18 @@ def test_an_instrumented_direct_request_counts_once(server, tmp_path, tracing):
         question = [ModelRequest.user_text_prompt("hello")]
         asyncio.run(direct.model_request(subject.agent.model, question, instrument=True))
     assert tree_of(telemetry.spans) == "chat gpt-test\n"
+    assert tokens(telemetry.spans) == metric_tokens(telemetry) == subject.reported
+
+
+@pytest.mark.parametrize("client_traced", [True, False])
+def test_an_instrumented_embedding_counts_once(server, tmp_path, tracing, client_traced):
+    subject = SUBJECT(server, tmp_path)
+    with tracing(*(subject.instrumentors if client_traced else [PydanticAIInstrumentor])) as telemetry:
+        if HAS_EMBEDDER:
+            asyncio.run(
+                pydantic_ai.Embedder("openai:text-embedding-3-small", instrument=True).embed_query(CANARY)
+            )
+    assert tree_of(telemetry.spans) == ("embeddings text-embedding-3-small\n" if HAS_EMBEDDER else "")
     assert tokens(telemetry.spans) == metric_tokens(telemetry) == subject.reported
 
 
@@ -124,7 +142,11 @@ def test_a_model_class_that_is_defined_later_is_traced_and_restored(tracing, str
         late = type("Late", (Model,), {"request": mine, "request_stream": my_stream})
         counted = run(Agent(late(), name="helper", tools=[search]), streamed)
     assert (tree_of(telemetry.spans), tokens(telemetry.spans)) == (TREE, counted)
-    assert (late.request, late.request_stream, Model.request) == (mine, my_stream, request)
+    assert (Model.request, Model.request_stream) == (request, request_stream)
+    # Newer releases put wrappers of their own around these.
+    assert not any(
+        "opentelemetry_prism" in method.__code__.co_filename for method in (late.request, late.request_stream)
+    )
 
 
 @both_ways
@@ -133,6 +155,17 @@ def test_structured_output_is_no_tool_call(tracing, streamed):
         run(Agent(Model(), name="helper", output_type=list[int]), streamed)
     assert tree_of(telemetry.spans) == "invoke_agent helper\n  chat test\n"
     assert statuses(telemetry) == [c.SUCCEEDED]
+
+
+def test_a_sync_stream_that_was_read_ends_its_run(tracing):
+    agent = Agent(Model(), name="helper", tools=[search])
+    with tracing(PydanticAIInstrumentor) as telemetry:
+        result = (agent.run_stream_sync if HAS_SYNC_STREAMS else agent.run_sync)("hello")
+        with result if hasattr(result, "__exit__") else nullcontext():
+            assert "found" in (result.get_output() if HAS_SYNC_STREAMS else result.output)
+        assert not telemetry.watch.open
+    assert (tree_of(telemetry.spans), statuses(telemetry)) == (TREE, [c.SUCCEEDED])
+    assert tokens(telemetry.spans) == tokens_of(result)
 
 
 def test_leaving_a_run_half_way_cancels_it(server, tmp_path, tracing):

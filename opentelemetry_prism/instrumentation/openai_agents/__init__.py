@@ -8,4 +8,5 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class OpenAIAgentsInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["openai-agents"]
+    known_by = MappingProxyType({"agents": "RunContextWrapper"})
     hooks = MappingProxyType({"agents": f"{__name__}.hooks"})

@@ -5,7 +5,7 @@ manager and a wrapper around the model.
 """
 
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.pydantic_ai import capability, methods, models
+from opentelemetry_prism.instrumentation.pydantic_ai import capability, methods, models, sync_streams
 
 FEATURES = (
     Feature(
@@ -19,6 +19,8 @@ FEATURES = (
         [models.EveryModel()],
     ),
     Feature("tool calls", [capability.replace("wrap_tool_execute", capability.tool_step)], *methods.TOOLS),
+    Feature("the end of a run of `run_stream_sync`", sync_streams.PATCHES, only_if=sync_streams.RESULT),
     Feature(None, [capability.replace("wrap_output_process", None)]),
     Feature(None, models.INSTRUMENTED),
+    Feature(None, models.EMBEDDINGS),
 )

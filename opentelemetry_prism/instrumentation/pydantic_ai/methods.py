@@ -11,7 +11,13 @@ from opentelemetry.trace import NoOpTracer
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument, is_a
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.instrumentation.pydantic_ai.steps import READING, RunStep, ToolStep, traced
+from opentelemetry_prism.instrumentation.pydantic_ai.steps import (
+    READING,
+    RunStep,
+    ToolStep,
+    read_streamed_end,
+    traced,
+)
 
 
 class _AppSpansOnly:
@@ -82,13 +88,14 @@ def _conclude(step: RunStep, run: Any) -> None:
     else:
         # `run_stream` leaves the run without a result, at the response that it streamed.
         history, tools = run.ctx.state.message_history, run.ctx.deps.tool_manager
-        step.streamed(next(sent for sent in reversed(history) if sent.kind == "response"), tools.get_tool_def)
+        response = next(sent for sent in reversed(history) if sent.kind == "response")
+        read_streamed_end(step.scope, response, tools.get_tool_def)
 
 
 async def _call_tool(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
     step, proceed = None, functools.partial(wrapped, *args, **kwargs)
     with READING:
-        call = getattr(args[0], "call", args[0])  # Later releases wrap it with its validated arguments.
+        call: Any = getattr(args[0], "call", args[0])  # Later releases wrap it in its validation.
         step = ToolStep(call, call.args)
     return await (proceed() if step is None else traced(step, proceed))
 

@@ -13,7 +13,7 @@ from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.features import Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.instrumentation.pydantic_ai.steps import READING, ModelStep, traced
+from opentelemetry_prism.instrumentation.pydantic_ai.steps import READING, EmbeddingStep, ModelStep, traced
 
 
 @guarded("Tracing pydantic-ai")
@@ -84,7 +84,7 @@ class EveryModel:
                 if armed and callable(original := vars(kind).get(name)):
                     done.append(_set(kind, name, functools.wraps(original)(wrap(original, armed))))
 
-        def subclassed(kind: type, /, **options: Any) -> None:
+        def subclassed(kind: Any, /, **options: Any) -> None:
             (own.__get__(None, kind) if own else super(root, kind).__init_subclass__)(**options)
             patch(kind)
 
@@ -95,7 +95,7 @@ class EveryModel:
         return functools.partial(undo_all, done)
 
 
-def _subclasses(kind: type) -> set[type]:
+def _subclasses(kind: type[Any]) -> set[type]:
     return {found for child in kind.__subclasses__() for found in (child, *_subclasses(child))}
 
 
@@ -114,13 +114,26 @@ def _set(kind: type, name: str, value: object) -> Undo:
     return undo
 
 
-def _in_place_of_own(name: str, trace: Callable[..., Any]) -> Patch:
+async def _embed(send: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords) -> Any:
+    step, proceed = None, functools.partial(send, *args, **kwargs)
+    with READING:
+        step = EmbeddingStep(model)
+    return await (proceed() if step is None else traced(step, proceed))
+
+
+def _in_place_of_own(package: str, method: str, trace: Callable[..., Any]) -> Patch:
+    """The span and the metric of an instrumented wrapper would repeat the tokens of ours."""
+    name = method.partition(".")[2]
+
     def call(wrapped: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords) -> Any:
         send = getattr(getattr(model, "wrapped", None), name, None)
         return wrapped(*args, **kwargs) if send is None else trace(send, model, args, kwargs)
 
-    return Patch("pydantic_ai.models.instrumented", f"InstrumentedModel.{name}", call)
+    return Patch(f"pydantic_ai.{package}.instrumented", method, call)
 
 
-# Its span and its metric would repeat the tokens of ours.
-INSTRUMENTED = (_in_place_of_own("request", _request), _in_place_of_own("request_stream", _stream))
+INSTRUMENTED = (
+    _in_place_of_own("models", "InstrumentedModel.request", _request),
+    _in_place_of_own("models", "InstrumentedModel.request_stream", _stream),
+)
+EMBEDDINGS = (_in_place_of_own("embeddings", "InstrumentedEmbeddingModel.embed", _embed),)

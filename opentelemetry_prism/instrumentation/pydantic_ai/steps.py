@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
+from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.clients import parts
@@ -19,7 +20,7 @@ READING = Guard("Tracing pydantic-ai")
 # The exception names its limit only in its text.
 _LIMIT = re.compile(
     r"\b((?:request|tool_calls|cost|(?:per_request_input|input|output|total)_tokens)_limit)\b"
-    r"(?:`? of (\d+(?:\.\d+)?)(?![\w.]))?"
+    r"(?:`? of (\d+(?:\.\d+)?)(?!\w|\.\d))?"
 )
 
 
@@ -56,24 +57,7 @@ class RunStep:
             self.scope.set_input(self._prompt)
 
     def returned(self, result: Any) -> None:
-        if is_a(result.output, "DeferredToolRequests"):
-            self.scope.suspend()
-        elif content.enabled():
-            self.scope.set_output(result.output)
-
-    def streamed(self, response: Any, definition_of: Callable[[str], Any]) -> None:
-        """For a run that has no result, and ended on this streamed response."""
-        calls = [
-            (part, definition_of(part.tool_name)) for part in response.parts if part.part_kind == "tool-call"
-        ]
-        outputs = [part.args for part, tool in calls if tool and tool.kind == "output"]
-        text = "".join(part.content for part in response.parts if part.part_kind == "text")
-        if not outputs and any(tool and tool.defer for _, tool in calls):
-            self.scope.suspend()
-        elif not outputs and calls and not text:
-            self.scope.cancel()
-        elif content.enabled():
-            self.scope.set_output(outputs[0] if outputs else text)
+        read_result(self.scope, result)
 
     def raised(self, error: BaseException) -> None:
         if is_a(error, "UsageLimitExceeded"):
@@ -97,23 +81,27 @@ class ModelStep:
             )
 
     def returned(self, result: Any) -> None:
-        if self.scope.covered:
-            return
-        self.scope.set_response(result.model_name, result.provider_response_id, result.finish_reason)
-        usage = result.usage
-        # pydantic-ai writes zero for a count that it was not given.
-        self.scope.set_usage(
-            usage.input_tokens or None,
-            usage.output_tokens or None,
-            usage.cache_read_tokens or None,
-            usage.cache_write_tokens or None,
-        )
-        if content.enabled():
-            self.scope.set_reply([parts.answer([part for _, part in _parts(result)], result.finish_reason)])
+        read_response(self.scope, result)
 
     def raised(self, error: BaseException) -> None:
         if is_a(error, "SkipModelRequest"):
             self.scope.covered = True  # No model was called, so there is no span.
+
+
+class EmbeddingStep:
+    def __init__(self, model: Any) -> None:
+        self.scope = FallbackCall(model.model_name, provider=model.system, operation=c.EMBEDDINGS)
+
+    def began(self) -> None:
+        pass
+
+    def returned(self, result: Any) -> None:
+        if not self.scope.covered:
+            self.scope.set_response(result.model_name, result.provider_response_id)
+            self.scope.set_usage(result.usage.input_tokens or None)
+
+    def raised(self, error: BaseException) -> None:
+        pass
 
 
 class ToolStep:
@@ -132,6 +120,44 @@ class ToolStep:
     def raised(self, error: BaseException) -> None:
         if is_a(error, "CallDeferred", "ApprovalRequired"):
             self.scope.suspend()
+
+
+def read_result(run: Run, result: Any) -> None:
+    if is_a(result.output, "DeferredToolRequests"):
+        run.suspend()
+    elif content.enabled():
+        run.set_output(result.output)
+
+
+def read_streamed_end(run: Run, response: Any, definition_of: Callable[[str], Any]) -> None:
+    """For a run that has no result, and ended on this streamed response."""
+    calls = [
+        (part, definition_of(part.tool_name)) for part in response.parts if part.part_kind == "tool-call"
+    ]
+    outputs = [part.args for part, tool in calls if tool and tool.kind == "output"]
+    text = "".join(part.content for part in response.parts if part.part_kind == "text")
+    if not outputs and any(tool and tool.defer for _, tool in calls):
+        run.suspend()
+    elif not outputs and calls and not text:
+        run.cancel()
+    elif content.enabled():
+        run.set_output(outputs[0] if outputs else text)
+
+
+def read_response(call: FallbackCall, result: Any) -> None:
+    if call.covered:
+        return
+    call.set_response(result.model_name, result.provider_response_id, result.finish_reason)
+    usage = result.usage
+    # pydantic-ai writes zero for a count that it was not given.
+    call.set_usage(
+        usage.input_tokens or None,
+        usage.output_tokens or None,
+        usage.cache_read_tokens or None,
+        usage.cache_write_tokens or None,
+    )
+    if content.enabled():
+        call.set_reply([parts.answer([part for _, part in _parts(result)], result.finish_reason)])
 
 
 def _parts(message: Any) -> list[tuple[str, Any]]:
