@@ -14,6 +14,12 @@ import opentelemetry_prism as prism
 from opentelemetry_prism import settings
 from opentelemetry_prism.cli.options import dir_option
 
+# Without the working folder on its path, whose modules could hide ours. Python 3.10 has no -P.
+_CRASH = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from opentelemetry_prism.cli.demo_team import crash; crash()"
+)
+
 
 @click.command()
 @click.option("--live", is_flag=True, help="Keep the team working in real time, until Ctrl-C.")
@@ -37,7 +43,7 @@ def demo(live: bool, directory: Path) -> None:
     settings.current.cache_clear()
 
     click.echo("Running a team on a scripted model: its tokens and times are made up, the tracing is real.")
-    crashing = [sys.executable, "-P", "-m", demo_team.__name__]
+    crashing = [sys.executable, "-c", _CRASH]
     subprocess.run(crashing, env=os.environ | {"OTEL_METRICS_EXPORTER": "none"}, capture_output=True)
     prism.configure(service_name=demo_team.SERVICE, instrument=False)
     trace_id = demo_team.play_history()

@@ -126,7 +126,7 @@ def _check_figures(script: Script) -> None:
         script.ask_model("Sales went from 410 to 459.", 7, 540)
 
 
-def _crash() -> None:
+def crash() -> None:
     """Dies in the middle of a run, as a process of its own."""
     prism.configure(service_name=SERVICE, instrument=False)
     script = Script(110)
@@ -134,7 +134,3 @@ def _crash() -> None:
         script.ask_model("I will rebuild the index.", 8, 320)
         with script.during(prism.tool("rebuild_index")):
             os._exit(1)
-
-
-if __name__ == "__main__":
-    _crash()

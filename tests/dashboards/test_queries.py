@@ -80,7 +80,7 @@ def scene(tmp_path_factory):
             "OTEL_EXPORTER_PROMETHEUS_HOST": "127.0.0.1",
             "OTEL_EXPORTER_PROMETHEUS_PORT": str(port),
         }
-        command = [sys.executable, "-P", Path(__file__).with_name("scraped_app.py")]
+        command = [sys.executable, Path(__file__).with_name("scraped_app.py")]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, env=variables, text=True, **pipes) as app:
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -73,6 +73,9 @@ def test_a_request_says_what_the_stock_encoder_says(name, own, extras, kind, cod
         span.add_event(name, each)
     span.set_status(code, name if code is StatusCode.ERROR else None)
     span.end()
+    # An old SDK turns undecodable bytes in a list into None, which its own encoder then refuses.
+    held = [value for item in (span, *span.events, *span.links) for value in item.attributes.values()]
+    assume(not any(isinstance(value, tuple) and None in value for value in held))
     source = SHARED_ENCODER.source(span, dict, sampled=False)
     body = build_request([(source, SHARED_ENCODER.span(span, unfiltered(span)))])
 
