@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
+from types import ModuleType
 from typing import Any, ClassVar
 
 import wrapt
@@ -35,6 +36,8 @@ class LibraryInstrumentor(BaseInstrumentor):
     library: ClassVar[Library]
     hooks: ClassVar[Mapping[str, str]]
     requirement: ClassVar[str]
+    # For a module whose name an app's own package may have: a name that only the library's has.
+    known_by: ClassVar[Mapping[str, str]] = {}
 
     # None while nothing may be patched. BaseInstrumentor is a singleton whose __init__ runs repeatedly.
     _patched: Patched | None = None
@@ -66,9 +69,11 @@ class LibraryInstrumentor(BaseInstrumentor):
             undo_all(patched.undo)
 
     @guarded("Instrumenting a library")
-    def _patch(self, hooks: str, patched: Patched, _library: object) -> None:
+    def _patch(self, hooks: str, patched: Patched, module: ModuleType) -> None:
         # An import hook cannot be withdrawn, so one from before an uninstrument() must do nothing.
         if patched is not self._patched:
+            return
+        if not hasattr(module, self.known_by.get(module.__name__, "__name__")):
             return
         missing = []
         try:

@@ -69,3 +69,12 @@ def test_a_library_that_cannot_be_imported_is_not_called_traced(package, monkeyp
     package("qdrant-client", "1.16", source="import no_such_module")
     level, detail = verdict("qdrant-client")
     assert level == "problem" and "No module named 'no_such_module'" in detail
+
+
+def test_a_release_that_lacks_one_hook_is_partly_traced(package, monkeypatch):
+    enable(monkeypatch, "openai")
+    remove = "lambda module: delattr(module.AsyncStream, '__stream__')"
+    source = f"import wrapt; wrapt.register_post_import_hook({remove}, 'openai._streaming')"
+    package("sitecustomize", "1.0", source=source)
+    level, detail = verdict("openai")
+    assert level == "problem" and detail.startswith("partly traced, without errors inside streams. ")

@@ -2,11 +2,12 @@ import json
 
 import anthropic._base_client
 import openai._streaming
+import pytest
 import wrapt
 
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.testing import in_memory_telemetry
-from tests.support.model_apis import CHAT
+from tests.support.model_apis import CHAT, HAS_TOOL_RUNNER
 from tests.support.processes import run_app
 
 
@@ -35,10 +36,11 @@ def test_uninstrument_restores_and_instrument_works_again(server, instrumentors,
 
 def test_uninstrument_keeps_a_later_wrapper(server, instrumentors, monkeypatch):
     calls = []
-    monkeypatch.setattr(openai.OpenAI, "_send_request", vars(openai.OpenAI)["_send_request"])
+    client = openai._base_client.BaseClient
+    monkeypatch.setattr(client, "_build_request", vars(client)["_build_request"])
     OpenAIInstrumentor().instrument()
 
-    @wrapt.patch_function_wrapper(openai.OpenAI, "_send_request")
+    @wrapt.patch_function_wrapper(client, "_build_request")
     def theirs(wrapped, instance, args, kwargs):
         calls.append(instance)
         return wrapped(*args, **kwargs)
@@ -67,8 +69,8 @@ def test_nothing_is_imported_or_patched_before_the_app_imports_it():
         heavy = ("openai", "anthropic", "httpx2", "pydantic", "opentelemetry_prism.instrumentation.clients")
         print([name for name in heavy if name in sys.modules])
         import anthropic, openai
-        send = vars(openai.OpenAI)["_send_request"]
-        methods = (send, send.__wrapped__, vars(anthropic._base_client.SyncAPIClient)["_attempt_request"])
+        ours, theirs = (vars(library._streaming.Stream)["__stream__"] for library in (openai, anthropic))
+        methods = (ours, ours.__wrapped__, theirs)
         print([isinstance(method, wrapt.FunctionWrapper) for method in methods])
     """
     assert run_app(source, instrument=False).stdout.splitlines() == ["[]", "[True, False, False]"]
@@ -89,11 +91,20 @@ def test_work_left_open_ends_before_the_provider_shuts_down(server):
         trace.set_tracer_provider(provider)
         client, request = anthropic.Anthropic(), dict(max_tokens=9, messages=[], stream=True)
         stream = client.messages.create(model="kept", **request)
-        runner = client.beta.messages.tool_runner(model="run", tools=[], **request)
-        next(runner)
+        if hasattr(anthropic, "beta_tool"):
+            runner = client.beta.messages.tool_runner(model="run", tools=[], **request)
+            next(runner)
     """
     result = run_app(source, instrument=False, **server.environment())
-    assert sorted(map(json.loads, result.stdout.splitlines())) == [
-        [name, True] for name in ("chat kept", "chat run", "invoke_agent")
-    ]
+    names = ("chat kept", "chat run", "invoke_agent") if HAS_TOOL_RUNNER else ("chat kept",)
+    assert sorted(map(json.loads, result.stdout.splitlines())) == [[name, True] for name in names]
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize(("package", "module"), [("agents", "run"), ("mcp", "client")])
+def test_a_package_of_the_apps_own_with_a_librarys_name_is_left_alone(tmp_path, package, module):
+    (tmp_path / package).mkdir()
+    (tmp_path / package / "__init__.py").touch()
+    (tmp_path / package / f"{module}.py").write_text("print('imported')")
+    result = run_app(f"import {package}", PYTHONPATH=tmp_path)
+    assert (result.stdout, result.stderr) == ("", "")

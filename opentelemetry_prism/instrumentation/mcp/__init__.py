@@ -8,6 +8,7 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class MCPInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["mcp"]
+    known_by = MappingProxyType({"mcp": "ClientSession"})
     hooks = MappingProxyType(
         {
             "mcp": f"{__name__}.hooks",
