@@ -20,6 +20,10 @@ from tests.support.receiver import wait_until
 
 litellm = pytest.importorskip("litellm")
 
+from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+import tests.integrations.subjects.litellm_openai  # noqa: F401 (for the tokenizer)
+
 MESSAGES = [{"role": "user", "content": "Question"}]
 MODES = ("sync", "async", "stream", "async stream")
 CLAUDE, GPT, DEEPSEEK, OLLAMA = (
@@ -66,6 +70,12 @@ def to(server, monkeypatch):
         return {"model": model, "api_base": base, "api_key": "key"} | (aws if "bedrock" in model else {})
 
     return arguments
+
+
+@pytest.fixture
+def own_pool(monkeypatch):
+    """httpcore hangs if the collector finds an unfinished stream while a later request locks its pool."""
+    monkeypatch.setattr(litellm, "module_level_client", HTTPHandler())
 
 
 def call(mode, function="completion", owner=litellm, **arguments):
@@ -242,7 +252,7 @@ def test_a_cache_hit_is_no_model_call(server, spans, to, mode, monkeypatch):
 
 @pytest.mark.parametrize("mode", MODES[2:])
 @pytest.mark.parametrize("fault", ["error", "cut"])
-def test_a_stream_that_breaks_is_an_error(server, spans, to, mode, fault):
+def test_a_stream_that_breaks_is_an_error(server, spans, to, own_pool, mode, fault):
     server.script(Reply(fault=fault))
     try:
         call(mode, **to(CLAUDE))
@@ -257,7 +267,7 @@ def test_a_stream_that_breaks_is_an_error(server, spans, to, mode, fault):
 
 @pytest.mark.parametrize("model", [CLAUDE, GPT, OLLAMA])
 @pytest.mark.parametrize("way", ["unread", "dropped", *CLOSES])
-def test_a_stream_that_is_left_ends_once_with_no_error(server, spans, to, model, way):
+def test_a_stream_that_is_left_ends_once_with_no_error(server, spans, to, own_pool, model, way):
     if model == OLLAMA:
         ollama(server, {})
     else:

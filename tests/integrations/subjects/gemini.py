@@ -43,7 +43,7 @@ class SUBJECT(Subject):
 
     def run_stream(self):
         chunks = self.client.models.generate_content_stream(**REQUEST)
-        return [part.text for chunk in chunks for part in chunk.parts]
+        return [part.text for chunk in chunks for part in chunk.candidates[0].content.parts]
 
     def leave(self):
         self.server.script(Reply())

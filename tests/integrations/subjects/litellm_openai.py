@@ -3,6 +3,9 @@ import weakref
 
 from litellm import acompletion, completion, error_logs
 
+# Loads the bundled tokenizer, which some releases would otherwise try to download.
+from litellm.litellm_core_utils import default_encoding  # noqa: F401
+
 from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from tests.integrations.subject import CANARY, Subject
