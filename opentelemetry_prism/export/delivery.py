@@ -5,13 +5,12 @@ import sys
 import time
 from contextlib import suppress
 
-from opentelemetry_prism.export.adoption import orphans
 from opentelemetry_prism.export.courier import Courier
 from opentelemetry_prism.export.destinations import Destination
 from opentelemetry_prism.export.endpoint import Signal, export_was_asked_for
 from opentelemetry_prism.export.sender import Sender
 from opentelemetry_prism.guard import warn
-from opentelemetry_prism.journal import locks
+from opentelemetry_prism.journal import descriptors
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.backlog import Backlog, backlog_of
 from opentelemetry_prism.journal.format import Kind
@@ -74,7 +73,7 @@ class Delivery:
         """Goes by the process id and not by a fork hook, since uWSGI forks from C."""
         if process := self._processes.get(os.getpid()):
             return process
-        locks.close_inherited()
+        descriptors.close_inherited()
         new = _Process(self.config, self.destinations)
         process = self._processes.setdefault(new.pid, new)
         if process is new:
@@ -140,9 +139,7 @@ class Delivery:
 
     def backlog(self, sender: Sender) -> Backlog:
         """What this process and dead ones owe the sender's destination."""
-        address = sender.courier.address
-        slots = [*self.process().writer.slots(), *orphans(self.config.directory, address)]
-        return backlog_of(slots, address.role)
+        return backlog_of([*self.process().writer.slots(), *sender.orphans()], sender.courier.address.role)
 
     def _wait_at_exit(self, sender: Sender, ticket: int, began: float) -> bool:
         limit = began + max(MAX_EXIT_SECONDS, self.config.exit_timeout)

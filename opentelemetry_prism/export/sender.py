@@ -17,7 +17,7 @@ from opentelemetry_prism.export.answers import ACCEPTED, Answer, ExportError, Ve
 from opentelemetry_prism.export.courier import Courier
 from opentelemetry_prism.guard import Guard, notice, tell_listeners, warn
 from opentelemetry_prism.journal.ledger import Ledger
-from opentelemetry_prism.journal.slots import Slot
+from opentelemetry_prism.journal.slots import DiskSlot, Slot
 from opentelemetry_prism.journal.writer import Writer
 
 # Soon after start, but once the app has had the chance to let gevent patch the standard library.
@@ -88,6 +88,11 @@ class Sender:
         """True once only other processes' spans are left."""
         return self._own_sent >= ticket
 
+    def orphans(self) -> list[DiskSlot]:
+        """Our own slot looks like one from when the app closes its lock until the writer notices."""
+        own = [slot.path for slot in self._writer.slots() if isinstance(slot, DiskSlot)]
+        return [slot for slot in orphans(self._directory, self.courier.address) if slot.path not in own]
+
     def stop(self) -> None:
         self._stopped = True
         self._doorbell.put(None)
@@ -148,13 +153,18 @@ class Sender:
     def _send_own(self) -> Answer | None:
         """Goes round again if spans moved meanwhile between memory and disk, behind the reading."""
         drained: list[Slot] = []
+        unreadable = None
         while True:
             self._writer.check()
             slots = self._writer.slots()
             if slots == drained:
-                return ACCEPTED
+                return unreadable or ACCEPTED
             for slot in slots:
-                answer = self.courier.drain(slot, finished=False, stop=self._is_over)
+                try:
+                    answer = self.courier.drain(slot, finished=False, stop=self._is_over)
+                except OSError as error:  # The spans in memory still go.
+                    unreadable = Answer(Verdict.RETRY, f"the journal cannot be read ({error.strerror})")
+                    continue
                 if answer is not ACCEPTED:
                     return answer
             drained = slots
@@ -174,7 +184,7 @@ class Sender:
             had_a_turn = self.courier.last_progress != sent
             return self._is_over() or now >= self._adopt_until or (ours_are_waiting and had_a_turn)
 
-        answer = adopt(orphans(self._directory, self.courier.address), self.courier, stop)
+        answer = adopt(self.orphans(), self.courier, stop)
         unfinished = answer is None and time.monotonic() < self._adopt_until
         self._next_adoption = time.monotonic() + (0 if unfinished else _ADOPTION_INTERVAL)
         return answer

@@ -7,7 +7,7 @@ from typing import Protocol as Interface
 
 from opentelemetry_prism.export.answers import Answer, Verdict
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
-from opentelemetry_prism.export.forks import importing, using_tls
+from opentelemetry_prism.forks import fork_waits, importing
 
 _MAX_TIMEOUT_FACTOR = 8
 
@@ -44,7 +44,7 @@ class OtlpTransport:
             except SetupError as error:
                 return Answer(Verdict.HOLD, str(error))
         timeout, started = self._endpoint.timeout, time.monotonic()
-        with using_tls() if self._endpoint.url.lower().startswith("https") else nullcontext():
+        with fork_waits() if self._endpoint.url.lower().startswith("https") else nullcontext():
             answer = self._connection.post(body, timeout and timeout * self._timeout_factor)
         # A backend that stores and then answers too late would be sent the same spans for ever.
         if answer.timed_out:

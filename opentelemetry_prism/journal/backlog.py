@@ -1,6 +1,7 @@
 """What the journal holds and still owes, for `status`, the self-metrics and the line at exit."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -68,7 +69,8 @@ class DestinationState:
 def backlog_of(slots: Iterable[Slot], role: Role) -> Backlog:
     backlog = Backlog()
     for slot in slots:
-        backlog.add(slot, role)
+        with suppress(OSError):  # Its writer has said that the journal cannot be used.
+            backlog.add(slot, role)
     return backlog
 
 

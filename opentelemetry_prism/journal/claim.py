@@ -8,7 +8,7 @@ from pathlib import Path
 from opentelemetry_prism.journal.cursor import Address
 from opentelemetry_prism.journal.fingerprint import ensure_salt, fingerprint
 from opentelemetry_prism.journal.format import NewerFormatError
-from opentelemetry_prism.journal.lost import settle
+from opentelemetry_prism.journal.lost import mark_settled, settle
 from opentelemetry_prism.journal.reader import notice_newer_format
 from opentelemetry_prism.journal.slots import DiskSlot, slot_name
 
@@ -28,6 +28,7 @@ def claim_slot(directory: Path, addresses: Sequence[Address]) -> DiskSlot:
             slot.check_format()  # Before locking too, which would add files to a newer slot.
             if slot.lock_all() and _has_room(slot):
                 settle(slot)
+                mark_settled(slot)  # Opens that cursor while the directory can be reached.
                 for address in addresses:
                     slot.save_cursor(address.role, replace(slot.cursor(address.role), name=address.name))
                 return slot

@@ -98,7 +98,7 @@ class SpanEncoder:
         context: SpanContext = link.context
         flags = context.trace_flags | _HAS_IS_REMOTE | (_IS_REMOTE if context.is_remote else 0)
         return (
-            _IDS.pack(b"\x0a\x10", context.trace_id.to_bytes(16, "big"), b"\x12\x08", context.span_id)
+            span_id(context)
             + self._optional_text(3, context.trace_state.to_header() if context.trace_state else None)
             + self._attributes(b"\x22", link.attributes)
             + count(5, link.dropped_attributes)
@@ -115,6 +115,11 @@ class SpanEncoder:
         return int(nearest) if isinstance(nearest, int) and 0 <= nearest < INT64_END else time.time_ns()
 
 
+def span_id(context: SpanContext) -> bytes:
+    """The first bytes of a span's payload, by which the journal knows it."""
+    return _IDS.pack(b"\x0a\x10", context.trace_id.to_bytes(16, "big"), b"\x12\x08", context.span_id)
+
+
 def routine_span(
     context: SpanContext,
     parent: SpanContext | None,
@@ -126,7 +131,7 @@ def routine_span(
 ) -> bytes:
     """The fields that every span has. `kind` is the API's number, which is one less than OTLP's."""
     flags = context.trace_flags | _HAS_IS_REMOTE
-    ids = _IDS.pack(b"\x0a\x10", context.trace_id.to_bytes(16, "big"), b"\x12\x08", context.span_id)
+    ids = span_id(context)
     if parent is not None:
         ids += _PARENT.pack(b"\x22\x08", parent.span_id)
         flags |= _IS_REMOTE if parent.is_remote else 0

@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from opentelemetry_prism.journal import locks
 from opentelemetry_prism.journal.cursor import Address
+from opentelemetry_prism.journal.descriptors import Descriptor
 
 _SALT_BYTES = 32
 
@@ -21,7 +21,7 @@ def read_salt(directory: Path) -> bytes | None:
 def ensure_salt(directory: Path) -> bytes:
     if (salt := read_salt(directory)) is None:
         # Processes that start together each append a salt, and all of them use the first.
-        with locks.Descriptor(directory / "salt", os.O_WRONLY | os.O_APPEND) as file:
+        with Descriptor(directory / "salt", os.O_WRONLY | os.O_APPEND) as file:
             os.write(file.number, os.urandom(_SALT_BYTES))
         salt = read_salt(directory)
     if salt is None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.guard import notice, tell_listeners
 from opentelemetry_prism.journal import locks
+from opentelemetry_prism.journal.descriptors import Descriptor
 
 _SAVE_INTERVAL = 1.0
 
@@ -118,7 +119,7 @@ def _add_to_directory(directory: Path, counts: Counts) -> bool:
             "dropped": total.dropped + counts.dropped,
             "repaired": total.repaired + counts.repaired,
         }
-        with locks.Descriptor(directory / "counts.new", os.O_WRONLY | os.O_TRUNC) as file:
+        with Descriptor(directory / "counts.new", os.O_WRONLY | os.O_TRUNC) as file:
             data = json.dumps(document).encode()
             if os.write(file.number, data) < len(data):
                 return False  # The disk is full, and half a document would erase the counts.

@@ -2,10 +2,11 @@
 
 import os
 import sys
-import threading
 import time
-from contextlib import suppress
 from pathlib import Path
+
+from opentelemetry_prism.forks import fork_waits
+from opentelemetry_prism.journal.descriptors import Descriptor
 
 if sys.platform == "win32":
     import msvcrt
@@ -34,36 +35,6 @@ else:
         return True
 
 
-_open: set["Descriptor"] = set()
-# Held while a descriptor is opened or closed, so that a fork never copies one that `_open` does not list.
-_changing = threading.RLock()
-_pid = os.getpid()
-
-
-class Descriptor:
-    """An open file of ours, which a forked child closes. `number` is -1 once it is closed."""
-
-    __slots__ = ("number",)
-
-    def __init__(self, path: Path, flags: int) -> None:
-        with _changing:
-            self.number = os.open(path, flags | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
-            _open.add(self)
-
-    def close(self) -> None:
-        with _changing:
-            number, self.number = self.number, -1
-            _open.discard(self)
-            with suppress(OSError):
-                os.close(number)
-
-    def __enter__(self) -> "Descriptor":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-
 def lock(path: Path, wait: float = 0) -> Descriptor | None:
     """None if another holder keeps the lock for `wait` seconds. Closing the result releases it."""
     deadline = time.monotonic() + wait
@@ -85,27 +56,7 @@ def lock(path: Path, wait: float = 0) -> Descriptor | None:
 def is_held(path: Path) -> bool:
     """Needs read access only. A lock file that is gone is held by nobody."""
     try:
-        with _changing, path.open("rb") as file:
+        with fork_waits(), path.open("rb") as file:
             return not _try_lock(file.fileno())
     except FileNotFoundError:
         return False
-
-
-def close_inherited() -> None:
-    """An inherited descriptor keeps its lock held, which would make a dead parent look alive.
-
-    Besides the fork hook, callers that notice a new process id call this: uWSGI forks from C.
-    """
-    global _changing, _pid
-    if _pid != os.getpid():
-        _changing, _pid = threading.RLock(), os.getpid()
-        for descriptor in list(_open):
-            descriptor.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lambda: _changing.acquire(),
-        after_in_parent=lambda: _changing.release(),
-        after_in_child=close_inherited,
-    )

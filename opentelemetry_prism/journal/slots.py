@@ -14,6 +14,7 @@ from typing import ClassVar, Protocol
 
 from opentelemetry_prism.journal import locks, syscalls
 from opentelemetry_prism.journal.cursor import Cursor, Position, Role
+from opentelemetry_prism.journal.descriptors import Descriptor
 from opentelemetry_prism.journal.format import TALLY_BYTES, check_version, read_tally
 
 UNBOUND = "none"
@@ -37,6 +38,8 @@ class Slot(Protocol):
 
     def append(self, data: bytes) -> None:
         """All of `data` to the open segment, or nothing and an OSError."""
+
+    def ends_with(self, data: bytes) -> bool: ...
 
 
 class MemorySlot:
@@ -73,18 +76,27 @@ class MemorySlot:
     def append(self, data: bytes) -> None:
         self._open += data
 
+    def ends_with(self, data: bytes) -> bool:
+        return self._open.endswith(data)
+
 
 class DiskSlot:
-    """Whoever holds the writer's lock may append, and whoever holds a cursor's lock may move it."""
+    """Whoever holds the writer's lock may append, and whoever holds a cursor's lock may move it.
+
+    The open segment and the held cursors stay usable when the directory does not, as after `setuid`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         otlp, file, _ = path.name.split("-")
         self.keys = {role: key for role, key in ((Role.OTLP, otlp), (Role.FILE, file)) if key != UNBOUND}
-        self._locks: dict[str, locks.Descriptor] = {}
+        self._locks: dict[str, Descriptor] = {}
         self._held_cursors: dict[Role, Cursor] = {}
-        self._open: locks.Descriptor | None = None
+        self._cursor_files: dict[Role, Descriptor] = {}
+        self._open: Descriptor | None = None
         self._open_path = b""
+        self._open_segment = self._open_size = 0
+        self._last_listed: list[int] = []
 
     def segment_path(self, segment: int) -> Path:
         return self.path / f"{segment:013}.seg"
@@ -96,9 +108,14 @@ class DiskSlot:
     def segments(self) -> list[int]:
         try:
             names = os.listdir(self.path)  # noqa: PTH208 - only the names are needed
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(int(name[:-4]) for name in names if _SEGMENT_NAME.fullmatch(name))
+        except OSError:
+            if self._open is None:
+                raise
+            return sorted({*self._last_listed, self._open_segment})
+        self._last_listed = sorted(int(name[:-4]) for name in names if _SEGMENT_NAME.fullmatch(name))
+        return self._last_listed.copy()
 
     def read(self, segment: int, offset: int = 0) -> bytes:
         try:
@@ -106,8 +123,12 @@ class DiskSlot:
                 check_version(file.read(64))
                 file.seek(offset)
                 return file.read()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return b""
+        except OSError:
+            if segment != self._open_segment:
+                raise
+            return self.read_open_segment(offset)
 
     def tally(self, segment: int) -> int | None:
         """The spans in a full segment, if its writer left a count."""
@@ -116,8 +137,12 @@ class DiskSlot:
     def size(self, segment: int) -> int:
         try:
             return self.segment_path(segment).stat().st_size
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return 0
+        except OSError:
+            if segment != self._open_segment:
+                raise
+            return self._open_size
 
     def end(self) -> Position:
         segments = self.segments()
@@ -140,7 +165,7 @@ class DiskSlot:
             return self._held_cursors[role]
         try:
             return Cursor.decode((self.path / f"{role}.cursor").read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return Cursor()
 
     def save_cursor(self, role: Role, cursor: Cursor) -> None:
@@ -152,42 +177,71 @@ class DiskSlot:
         # fails all the same, this process goes on from memory and a later one repeats some spans.
         with suppress(OSError):
             if os.fstat(held.number).st_nlink:  # After a deletion, the path may be another process's slot.
-                with locks.Descriptor(self.path / f"{role}.cursor", os.O_WRONLY) as file:
-                    os.write(file.number, cursor.encode())
+                if role not in self._cursor_files:
+                    self._cursor_files[role] = Descriptor(self.path / f"{role}.cursor", os.O_WRONLY).mark()
+                syscalls.pwrite(self._cursor_files[role].number, cursor.encode(), 0)
 
     def open_segment(self, segment: int) -> None:
-        if self.open_segment_was_deleted():
-            raise FileNotFoundError(self.path)  # Its descriptor is the only way left to its spans.
+        if error := self.path_error():
+            raise error  # The descriptor of the open segment is the only way left to its spans.
         path = self.segment_path(segment)
-        previous, self._open = self._open, locks.Descriptor(path, os.O_RDWR | os.O_APPEND)
-        self._open_path = os.fsencode(path)
+        new = Descriptor(path, os.O_RDWR | os.O_APPEND).mark()
+        size, name = os.fstat(new.number).st_size, os.fsencode(path)
+        previous, self._open = self._open, new
+        self._open_path, self._open_segment, self._open_size = name, segment, size
         if previous:
             previous.close()
 
     def append(self, data: bytes) -> None:
-        assert self._open is not None
-        number = self._open.number
-        written = syscalls.write(number, data, len(data))
-        if written == len(data):
-            return
-        written = max(0, written)
+        number, size = self._open.number if self._open else -1, len(data)
+        written = syscalls.write_at(number, data, size, self._open_size)
+        if written != size:
+            self._finish_write(number, data, max(0, written))
+        self._open_size += size
+
+    def _finish_write(self, number: int, data: bytes, written: int) -> None:
+        """Python's own call finishes a write that a signal interrupted, or else names the error."""
         try:
-            # Python's own call finishes a write that a signal interrupted, or else names the error.
             while written < len(data):
-                written += os.write(number, data[written:])
+                written += syscalls.pwrite(number, data[written:], self._open_size + written)
         except OSError:
-            os.ftruncate(number, os.fstat(number).st_size - written)
+            if written:
+                os.ftruncate(number, os.fstat(number).st_size - written)
             raise
 
-    def open_segment_was_deleted(self) -> bool:
-        return self._open is not None and not syscalls.exists(self._open_path)
+    def path_error(self) -> OSError | None:
+        """Why the open segment can no longer be reached by its name."""
+        if self._open is not None and not syscalls.exists(self._open_path):
+            try:
+                self.segment_path(self._open_segment).stat()
+            except OSError as error:
+                return error
+        return None
 
-    def read_open_segment(self) -> bytes:
+    def read_open_segment(self, offset: int = 0) -> bytes:
         """Works after the file's name is gone."""
-        assert self._open is not None
-        with open(self._open.number, "rb", closefd=False) as file:
-            file.seek(0)
-            return file.read()
+        number = self._open.number if self._open else -1
+        return syscalls.pread(number, max(0, os.fstat(number).st_size - offset), offset)
+
+    def ends_with(self, data: bytes) -> bool:
+        """Whether a write that was interrupted has reached the open segment."""
+        self._open_size = self.size(self._open_segment)
+        return self.read(self._open_segment, max(0, self._open_size - len(data))) == data
+
+    def was_closed_by_the_app(self) -> bool:
+        held = (self._open, *self._locks.values(), *self._cursor_files.values())
+        return any(descriptor is not None and descriptor.number < 0 for descriptor in held)
+
+    def lock_again(self) -> bool:
+        """After the app has closed our files. Another process may have moved the cursors meanwhile."""
+        cursors = self._held_cursors
+        self._close_files()
+        if not self.lock_all():
+            return False
+        for role, ours in cursors.items():
+            stored = DiskSlot(self.path).cursor(role)
+            self.save_cursor(role, stored if stored.position > ours.position else ours)
+        return True
 
     def has_live_writer(self) -> bool:
         return locks.is_held(self.path / f"{_WRITER}.lock")
@@ -212,10 +266,15 @@ class DiskSlot:
             held.close()
 
     def release(self) -> None:
+        self._close_files()
+        self._held_cursors = {}
+
+    def _close_files(self) -> None:
         self.release_writer()
+        while self._cursor_files:
+            self._cursor_files.popitem()[1].close()
         while self._locks:
             self._locks.popitem()[1].close()
-        self._held_cursors = {}
 
     def _lock(self, name: str, wait: float) -> bool:
         try:
@@ -223,7 +282,7 @@ class DiskSlot:
         except FileNotFoundError:
             return False
         if held:
-            self._locks[name] = held
+            self._locks[name] = held.mark()
         return held is not None
 
 

@@ -1,17 +1,15 @@
 """One process's way into the journal: to disk while that works, and to memory while it does not."""
 
-import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from opentelemetry_prism.guard import notice, tell_listeners
+from opentelemetry_prism.guard import notice, report, tell_listeners
 from opentelemetry_prism.journal.appender import Appender, Entry
 from opentelemetry_prism.journal.claim import claim_slot
-from opentelemetry_prism.journal.convoy import wait_beside
 from opentelemetry_prism.journal.cursor import Address, Cursor, Position, Role
 from opentelemetry_prism.journal.format import ID_BYTES, Kind, count_spans
 from opentelemetry_prism.journal.ledger import Drop, Ledger
@@ -20,12 +18,15 @@ from opentelemetry_prism.journal.reader import Sources, follow
 from opentelemetry_prism.journal.recent import RecentIds
 from opentelemetry_prism.journal.retention import MAX_MEMORY_BYTES, Limits, delivered_to, sweep, trim_memory
 from opentelemetry_prism.journal.slots import DiskSlot, MemorySlot, Slot
+from opentelemetry_prism.work_queue import WorkQueue
 
 _SPAN = Kind.SPAN  # Looking up an enum's member is slow enough to show here.
 _MAX_OPEN_SPANS = 4096
 _REMEMBERED_IDS = 8192
 _DELETION_CHECK_NS = 50_000_000
 _DISK_RETRY_NS = 2_000_000_000
+_PATIENCE_SECONDS = 2.0
+_GONE = (FileNotFoundError, NotADirectoryError)
 
 
 class Writer:
@@ -44,40 +45,18 @@ class Writer:
         self._disk_appender: Appender | None = None
         self._memory: Appender | None = None
         self._next_check = 0
+        self._failing = False
         self._sealed: dict[int, int] = {}
         self._open: dict[bytes, Entry] = {}
         self._recent = RecentIds(_REMEMBERED_IDS)
-        self._lock = threading.RLock()
-        self._callers: set[int] = set()  # The threads in `append`, with the lock or waiting for it.
-        self._busy = False
-        self._deferred: list[Entry] = []
+        self._begun: Entry | None = None
+        self._work: WorkQueue[Entry | Callable[[], None]] = WorkQueue(
+            self._do, _PATIENCE_SECONDS, repeat=True
+        )
+        self.append: Callable[[Entry], None] = self._work.do
 
-    def append(self, entry: Entry) -> None:
-        caller = threading.get_ident()
-        if self._callers and caller not in self._callers:
-            wait_beside(lambda: self._callers)
-        try:
-            self._callers.add(caller)
-            with self._lock:
-                # A finaliser or signal handler can end a span while this thread is already in here. The
-                # interrupted call then writes that span too, before it returns.
-                if self._busy:
-                    self._deferred.append(entry)
-                    return
-                try:
-                    self._busy = True
-                    self._append(entry)
-                finally:
-                    self._busy = False
-                    if self._deferred:
-                        self._append_deferred()
-        finally:
-            self._callers.discard(caller)
-
-    def _append_deferred(self) -> None:
-        deferred, self._deferred = self._deferred, []
-        for entry in deferred:
-            self.append(entry)
+    def is_open(self, span_id: bytes) -> bool:
+        return span_id in self._open
 
     def slots(self) -> list[Slot]:
         """Where this process's spans lie, oldest first."""
@@ -86,29 +65,53 @@ class Writer:
 
     def check(self) -> None:
         """Recovers now from a deleted directory or a failed disk, without waiting for the next span."""
-        with self._lock:
-            if self._busy or not self.slots():
-                return
-            try:
-                self._busy = True
-                self._check(time.time_ns())
-            finally:
-                self._busy = False
-                self._append_deferred()
+        if self.slots():
+            self._work.do(lambda: self._check(time.time_ns()))
 
     def release(self) -> None:
         """Leaves the slot to others, unless spans are open in it. A later span claims a slot again."""
-        with self._lock:
-            if self._disk and not (self._open or self._busy):
-                mark_settled(self._disk)
-                self._release_disk()
+        self._work.do(self._release_if_idle)
 
-    def _append(self, entry: Entry) -> None:
-        span_id, ends = entry.payload[:ID_BYTES], entry.kind is _SPAN
-        # A span that is known to be open cannot be a repeat.
-        was_open = span_id in self._open
-        if not was_open and span_id in self._recent:
-            return
+    def _release_if_idle(self) -> None:
+        if self._disk and not self._open:
+            with suppress(OSError):
+                mark_settled(self._disk)
+            self._release_disk()
+
+    def _do(self, work: Entry | Callable[[], None]) -> None:
+        try:
+            if not isinstance(work, tuple):
+                work()
+                return
+            span_id, ends = work.payload[:ID_BYTES], work.kind is _SPAN
+            # A span that is known to be open cannot be a repeat.
+            was_open = span_id in self._open
+            if not was_open and span_id in self._recent:
+                return
+            if work is not self._begun or not self._was_written(work):
+                self._begun = work
+                self._write(work)
+            if ends:
+                self._recent.add(span_id)
+                self.spans_written += 1
+                if was_open:
+                    del self._open[span_id]
+            else:
+                if len(self._open) >= _MAX_OPEN_SPANS:
+                    del self._open[next(iter(self._open))]
+                self._open[span_id] = work
+        except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
+            report("Writing the journal", error)
+            if isinstance(work, tuple) and work.kind is _SPAN:
+                self._ledger.drop(Drop.INTERNAL_ERROR)
+
+    def _was_written(self, entry: Entry) -> bool:
+        """For an entry that comes again, because an interrupt cut its handling short."""
+        with suppress(OSError):
+            return any(slot.ends_with(entry.payload) for slot in self.slots())
+        return False
+
+    def _write(self, entry: Entry) -> None:
         now = time.time_ns()
         # The first test catches a clock that was set back.
         if not self._next_check - _DISK_RETRY_NS <= now < self._next_check:
@@ -116,51 +119,62 @@ class Writer:
         try:
             (self._memory or self._disk_appender or self._fall_back()).append(entry, now)
         except OSError as error:
-            if self._disk and self._disk.open_segment_was_deleted():
-                self._rescue_deleted(self._disk, now)
+            self._fall_back().append(entry, now)
+            if self._disk and (self._disk.was_closed_by_the_app() or isinstance(error, _GONE)):
+                self._check(now)
             else:
                 self._disk_failed(error, now)
-            self._fall_back().append(entry, now)
-        if ends:
-            self._recent.add(span_id)
-            self.spans_written += 1
-            if was_open:
-                del self._open[span_id]
-        else:
-            if len(self._open) >= _MAX_OPEN_SPANS:
-                del self._open[next(iter(self._open))]
-            self._open[span_id] = entry
 
     def _check(self, now: int) -> None:
         self._next_check = now + _DELETION_CHECK_NS
         if self._directory is None:
             return
-        if self._disk and self._disk.open_segment_was_deleted():
-            self._rescue_deleted(self._disk, now)
         try:
+            if self._disk:
+                self._mend(self._disk, now)
             if self._disk_appender is None:
-                self._claim(self._directory)
+                self._append_to(claim_slot(self._directory, self._addresses))
+                self._sealed = {}
             if self._memory and self._disk_appender:
                 self._move_to_disk(self._memory.slot, self._disk_appender, now)
                 self._memory = None
+            self._failing = False
         except OSError as error:
             self._disk_failed(error, now)
+            self._fall_back()
 
-    def _claim(self, directory: Path) -> None:
-        slot = claim_slot(directory, self._addresses)
+    def _mend(self, slot: DiskSlot, now: int) -> None:
+        """Raises OSError if the slot is there and cannot be used."""
+        error = slot.path_error()
+        if isinstance(error, _GONE):
+            self._rescue_deleted(slot, now)
+        elif slot.was_closed_by_the_app():
+            # The same slot, since the next owner of a free one would close our open spans as lost.
+            try:
+                self._disk_appender = None
+                if slot.lock_again():
+                    self._append_to(slot)
+            finally:
+                if self._disk_appender is None:
+                    self._release_disk()
+        elif error:
+            raise error
+
+    def _append_to(self, slot: DiskSlot) -> None:
+        directory = slot.path.parent
 
         def on_new_segment() -> None:
             sweep(directory, self._limits, self._ledger)
-            self._count_sealed(slot)
+            with suppress(OSError):  # The span is written, whatever comes of this.
+                self._count_sealed(slot)
 
         try:
             sweep(directory, self._limits, self._ledger)
-            self._disk_appender = Appender(slot, slot.end(), self._limits, self._open.values, on_new_segment)
+            appender = Appender(slot, slot.end(), self._limits, self._open.values, on_new_segment)
         except BaseException:
             slot.release()
             raise
-        self._disk = slot
-        self._sealed = {}
+        self._disk, self._disk_appender = slot, appender
 
     def _count_sealed(self, slot: DiskSlot) -> None:
         """Remembers how many spans each unsent segment holds, to count those that a deletion takes."""
@@ -177,7 +191,8 @@ class Writer:
         assert self._disk_appender
         segment, delivered = self._disk_appender.segment, delivered_to(slot, self._roles)
         remains = MemorySlot()
-        remains.data[segment] = bytearray(slot.read_open_segment())
+        with suppress(OSError):  # The app may have closed that too.
+            remains.data[segment] = bytearray(slot.read_open_segment())
         if self._roles and self._sealed.keys().isdisjoint(slot.segments()):
             cursor = min((slot.cursor(role) for role in self._roles), key=lambda item: item.position)
             gone = sum(spans for number, spans in self._sealed.items() if number >= delivered.segment)
@@ -215,8 +230,9 @@ class Writer:
 
     def _disk_failed(self, error: OSError, now: int) -> None:
         self._next_check = now + _DISK_RETRY_NS
-        if self._memory is None:
+        if not self._failing:
             tell_listeners(error)
+        self._failing = True
         notice(
             f"The journal in {self._directory} cannot be written ({error.strerror or error}). Spans are kept "
             "in memory until it can, where a crash loses them. Set OTEL_PRISM_DIR to a writable directory.",

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from opentelemetry.context import Context
 from opentelemetry.sdk.metrics import Histogram, TraceBasedExemplarFilter
 
-from opentelemetry_prism.journal.convoy import wait_beside
 from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.tracing import metrics
 from opentelemetry_prism.tracing.ambient import SPAN
@@ -37,8 +36,6 @@ class LeanPoint(metrics.Point):
                 sampled = span is not None and span.get_span_context()[3] & 1
                 measurement = tuple.__new__(_Measurement, (amount, time.time_ns(), self.labels, context))
                 for series in self._series:
-                    if series._lock.locked():
-                        wait_beside(series._lock.locked)
                     series.aggregate(measurement, sampled)
             return
         super().record(amount, context)

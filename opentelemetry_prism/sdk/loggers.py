@@ -7,7 +7,7 @@ from opentelemetry.sdk.resources import Resource
 
 from opentelemetry_prism.export.best_effort import BestEffortSender
 from opentelemetry_prism.export.endpoint import Endpoint
-from opentelemetry_prism.export.forks import importing
+from opentelemetry_prism.forks import importing
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.sdk.compat import logs
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor

@@ -16,6 +16,7 @@ from typing import IO
 from opentelemetry_prism import settings
 from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.journal import locks
+from opentelemetry_prism.journal.descriptors import Descriptor
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.lines import open_file
 from opentelemetry_prism.trajectories.sink import File, lock_path
@@ -94,7 +95,7 @@ def _is_unchanged(path: Path, old: IO[bytes], beginning: bytes) -> bool:
     return False
 
 
-def _lock(path: Path, owner: os.stat_result) -> locks.Descriptor:
+def _lock(path: Path, owner: os.stat_result) -> Descriptor:
     held = locks.lock(lock_path(path), _LOCK_SECONDS)
     if held is None:
         raise TimeoutError(f"Another process has held {lock_path(path)} for {_LOCK_SECONDS:g} s")

@@ -9,6 +9,7 @@ from typing import Any
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import Guard, notice, tell_listeners
 from opentelemetry_prism.journal import locks
+from opentelemetry_prism.journal.descriptors import Descriptor
 from opentelemetry_prism.privacy.snapshots import snapshot
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.budget import fit
@@ -37,7 +38,7 @@ def write(record: Record, path: Path) -> bool:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         flags = os.O_RDWR | os.O_APPEND | getattr(os, "O_NONBLOCK", 0)
-        with _turn_to_write(path), locks.Descriptor(path, flags) as file:
+        with _turn_to_write(path), Descriptor(path, flags) as file:
             if os.fstat(file.number).st_size:
                 os.lseek(file.number, -1, os.SEEK_END)
                 if os.read(file.number, 1) != b"\n":  # A torn line must not take this one with it.

@@ -1,30 +1,31 @@
-"""Keeping `fork` from copying a lock that our thread holds, on which the child would hang.
+"""Keeping `fork` from copying something that our thread is in the middle of.
 
-Python's import locks and OpenSSL's are such locks. A fork waits for our thread to leave the code that takes
-them, but only briefly: a thread that is still there is waiting for the network, and holds none.
+Python's import locks, OpenSSL's and the metrics SDK's would hang the child, and a descriptor that is not yet
+listed would stay open in it. A fork waits for our thread to leave such code, but only briefly: a thread that
+is still there is waiting for the network, and holds no lock.
 """
 
-import functools
 import os
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from threading import get_ident
 
 _POLL_SECONDS = 0.002
 
 # Until when each block of ours, and each fork under way, holds the other side back.
 _blocks: dict[object, float] = {}
-_forks: list[float] = []
+_forks: dict[int, float] = {}
 
 
 @contextmanager
-def _fork_waits(seconds: float) -> Iterator[None]:
+def fork_waits(seconds: float = 0.5) -> Iterator[None]:
     token = object()
     try:
         while True:
             _blocks[token] = time.monotonic() + seconds
-            if max(_forks, default=0) < time.monotonic():
+            if not _forks or not _another_thread_forks():
                 break
             del _blocks[token]
             time.sleep(_POLL_SECONDS)
@@ -33,13 +34,15 @@ def _fork_waits(seconds: float) -> Iterator[None]:
         _blocks.pop(token, None)
 
 
-using_tls = functools.partial(_fork_waits, 0.5)
+def _another_thread_forks() -> bool:
+    now, thread = time.monotonic(), get_ident()
+    return any(until > now for forking, until in _forks.copy().items() if forking != thread)
 
 
 @contextmanager
 def importing() -> Iterator[None]:
     """Around an import that is put off until its first use, which may be at exit."""
-    with _fork_waits(2.0):
+    with fork_waits(2.0):
         yield
     # Any `eval`, as in `namedtuple`, makes Python forget an unhandled Ctrl-C and exit with 1. An `exec` that
     # raises one reminds it. At a prompt, Ctrl-C has ended nothing.
@@ -49,13 +52,13 @@ def importing() -> Iterator[None]:
 
 
 def _before_fork() -> None:
-    _forks.append(time.monotonic() + 3)
+    _forks[get_ident()] = time.monotonic() + 3
     while max(list(_blocks.values()), default=0) > time.monotonic():
         time.sleep(_POLL_SECONDS)
 
 
 def _in_parent() -> None:
-    del _forks[:1]
+    _forks.pop(get_ident(), None)
 
 
 def _in_child() -> None:
