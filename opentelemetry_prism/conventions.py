@@ -208,6 +208,8 @@ OPERATION_DURATION = "gen_ai.client.operation.duration"
 TOKEN_USAGE = "gen_ai.client.token.usage"
 TOOL_DURATION = "gen_ai.execute_tool.duration"
 WORKFLOW_DURATION = "prism.workflow.duration"
+# Never has a value. Its callback is how we learn that a collection begins.
+COLLECTION_HOOK = "prism.collection"
 FEEDBACK_COUNT = "prism.run.feedback"
 EVALUATION_COUNT = "prism.run.evaluation"
 

@@ -16,7 +16,7 @@ from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
 from opentelemetry_prism.sdk.plugins import instrument_libraries
 from opentelemetry_prism.sdk.views import low_cardinality_views
-from opentelemetry_prism.tracing import providers
+from opentelemetry_prism.tracing import endings, providers
 
 __all__ = ["Telemetry", "in_memory_telemetry"]
 
@@ -32,6 +32,7 @@ class Telemetry:
     @property
     def spans(self) -> list[ReadableSpan]:
         """Ended spans, in the order that they ended, filtered as a backend would get them."""
+        endings.finish_put_off()
         return list(self._exporter.get_finished_spans())
 
     @property

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from opentelemetry_prism import guard, settings
+from opentelemetry_prism.privacy import failed_traces
 from tests.support.groups import BaseExceptionGroup
 from tests.support.receiver import Receiver
 
@@ -21,6 +22,7 @@ def journal_dir(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OTEL_PRISM_DIR", str(tmp_path / "journal"))
     monkeypatch.setattr(guard, "_noticed", set())
+    monkeypatch.setattr(failed_traces, "_generations", [set(), set()])
     settings.current.cache_clear()
     return tmp_path / "journal"
 

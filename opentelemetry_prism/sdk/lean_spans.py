@@ -4,7 +4,6 @@ The SDK gives each span two locked lists and cleans each attribute through sever
 event or link, and only plain values. Whatever is not routine goes to the SDK's own tracer.
 """
 
-import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +24,7 @@ from opentelemetry.trace import (
 from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.sdk.ids import PrivateIdGenerator
 from opentelemetry_prism.tracing.ambient import SPAN
+from opentelemetry_prism.tracing.endings import NO_LOCK
 from opentelemetry_prism.tracing.randomness import draw
 
 _MAX_ATTRIBUTES = 128
@@ -33,7 +33,6 @@ _TEXT = frozenset((str,))
 # Of a parent's flags, a child keeps only these.
 _FLAGS = [TraceFlags(flags) for flags in range(4)]
 _SAMPLED, _ROOT_FLAGS = TraceFlags.SAMPLED, TraceFlags.SAMPLED | 2  # The flag for a random id.
-_NONE: BoundedList[Any] = BoundedList(0)
 
 
 def _are_plain(attributes: Any) -> bool:
@@ -51,9 +50,10 @@ def _are_plain(attributes: Any) -> bool:
 class _Attributes(BoundedAttributes):
     maxlen, max_value_len, dropped = _MAX_ATTRIBUTES, None, 0
     _immutable = _dropped_logged = False
+    _lock = NO_LOCK
 
     def __init__(self, plain: dict[str, Any]) -> None:
-        self._dict, self._lock = plain, threading.Lock()
+        self._dict = plain
 
     def _set_items(self, attributes: Mapping[str, Any]) -> None:
         if _are_plain(attributes) and len(attributes) + len(self._dict) <= _MAX_ATTRIBUTES:
@@ -62,19 +62,24 @@ class _Attributes(BoundedAttributes):
             super()._set_items(attributes)
 
 
+def _new_list(limit: int | None) -> BoundedList[Any]:
+    made: BoundedList[Any] = BoundedList(limit)
+    made._lock = NO_LOCK
+    return made
+
+
+_NONE = _new_list(0)
+
+
 class _LeanSpan(Span):
     """A subclass for each tracer holds the fields that all its spans share."""
 
     def _add_event(self, event: Event) -> None:
-        with self._lock:
-            if self._events is _NONE:
-                self._events = BoundedList(self._limits.max_events)
+        vars(self).setdefault("_events", _new_list(self._limits.max_events))
         super()._add_event(event)
 
     def _add_link(self, link: Link) -> None:
-        with self._lock:
-            if self._links is _NONE:
-                self._links = BoundedList(self._limits.max_links)
+        vars(self).setdefault("_links", _new_list(self._limits.max_links))
         super()._add_link(link)
 
     def _readable_span(self) -> ReadableSpan:
@@ -112,7 +117,8 @@ class LeanTracer:
             limits=tracer._span_limits,
             instrumentation_scope=tracer._instrumentation_scope,
         )
-        self._class: Any = type("_Span", (_LeanSpan,), vars(model) | {"_events": _NONE, "_links": _NONE})
+        shared = vars(model) | {"_events": _NONE, "_links": _NONE, "_lock": NO_LOCK}
+        self._class: Any = type("_Span", (_LeanSpan,), shared)
 
     def start_span(
         self,
@@ -143,7 +149,7 @@ class LeanTracer:
         span = object.__new__(self._class)
         span._name, span._kind, span._resource = name, kind, tracer.resource
         span._context, span._parent = tuple.__new__(SpanContext, ids), parent
-        span._attributes, span._lock = _Attributes(attributes), threading.Lock()
+        span._attributes = _Attributes(attributes)
         span._start_time, span._end_time = start_time or time.time_ns(), None
         self.span_processor.on_start(span, context)
         return span

@@ -5,7 +5,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from opentelemetry_prism.conventions import LOCAL_NAME_ATTRIBUTES
 from opentelemetry_prism.export.delivery import Delivery
-from opentelemetry_prism.guard import report
+from opentelemetry_prism.guard import guarded, report
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.attributes import AttributeEncoder
 from opentelemetry_prism.journal.encoding import (
@@ -13,11 +13,13 @@ from opentelemetry_prism.journal.encoding import (
     MAX_VALUE_BYTES,
     TIGHT_VALUE_BYTES,
     SpanEncoder,
+    span_id,
 )
 from opentelemetry_prism.journal.format import Kind, Source
 from opentelemetry_prism.journal.ledger import Drop
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk.routine import RoutineEncoder
+from opentelemetry_prism.tracing import endings
 from opentelemetry_prism.tracing.names import local_name
 
 _SAMPLED = trace.TraceFlags.SAMPLED
@@ -37,6 +39,7 @@ class Recorder:
         }
         # Keyed by identity, since hashing a Resource is slow. The value keeps those objects alive.
         self._sources: dict[tuple[int, int], tuple[Source, object, object]] = {}
+        endings.journals.add(self)
 
     def record(self, kind: Kind, span: ReadableSpan) -> None:
         """Never raises."""
@@ -55,7 +58,14 @@ class Recorder:
             if kind is Kind.SPAN:
                 self.delivery.process().ledger.drop(Drop.INTERNAL_ERROR)
 
+    @guarded("Recording a span")
+    def record_if_open(self, span: ReadableSpan) -> None:
+        if self.delivery.process().writer.is_open(span_id(span.context)):
+            self.record(Kind.SPAN, span)
+
     def _encode(self, kind: Kind, span: ReadableSpan) -> tuple[bytes | None, dict[str, str] | None]:
+        if kind is Kind.SPAN:
+            endings.remove_locks(span)  # Of another library's span too, now that nothing changes it.
         filtered = self.filter.filter_span(span)
         payload = self._encoders[kind].span(span, filtered)
         if len(payload) > MAX_SPAN_BYTES:

@@ -71,7 +71,8 @@ class RoutineEncoder:
             return routine_span(
                 context, parent, self._names.get(name) or self._name(name), kind, start, end, fields
             )
-        except (AttributeError, TypeError):  # Another class of span, or a value that cannot be a key.
+        # Another class of span, a value that cannot be a key, or a change by another thread.
+        except (AttributeError, TypeError, RuntimeError):
             return None
 
     def _new_shape(self, key: tuple[Any, ...], span: ReadableSpan) -> _Shape | None:

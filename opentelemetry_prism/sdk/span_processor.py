@@ -13,6 +13,7 @@ from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk.compat import late_gevent
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
+from opentelemetry_prism.tracing import endings
 
 
 class Pipeline:
@@ -31,12 +32,14 @@ class Pipeline:
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         """True only if every span was acknowledged in time. With no destination, the journal suffices."""
+        endings.finish_put_off()
         return self._recorder is None or bool(_flush(self._recorder.delivery, timeout_millis / 1000))
 
     @guarded("Shutting down")
     def shutdown(self) -> None:
         """Waits up to OTEL_PRISM_EXIT_TIMEOUT without progress. What is left stays in the journal."""
         if self._recorder and not self._closed:
+            endings.finish_put_off()
             self._closed = True
             self._recorder.delivery.close()
 
@@ -60,7 +63,11 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         if self._recorder:
-            self._recorder.record(Kind.SPAN, span)
+            try:
+                self._recorder.record(Kind.SPAN, span)
+            except BaseException:  # An interrupt. The journal takes a span only once.
+                self._recorder.record(Kind.SPAN, span)
+                raise
 
 
 class ConfiguredSpanProcessor(PrismSpanProcessor):
@@ -70,6 +77,7 @@ class ConfiguredSpanProcessor(PrismSpanProcessor):
         Pipeline.__init__(self, config, targets, None)
 
     def begin_exit(self) -> None:
+        endings.finish_put_off()
         if self._recorder:
             self._recorder.delivery.begin_exit()
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.metrics import (
@@ -17,6 +17,7 @@ from opentelemetry.util.types import Attributes
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.sdk.compat import series_cap
 from opentelemetry_prism.tracing.ambient import SPAN
+from opentelemetry_prism.tracing.metrics import MEASURED_AT
 
 MAX_SERIES = 2000
 
@@ -88,9 +89,13 @@ def _reservoir_for(aggregation: type) -> Callable[..., ExemplarReservoir]:
     )
 
 
+def _time(context: Context, offered_at: int) -> int:
+    return cast("int | None", context.get(MEASURED_AT)) or offered_at
+
+
 class _Unlabelled(SimpleFixedSizeExemplarReservoir):
     def offer(self, value: float, time_unix_nano: int, attributes: Attributes, context: Context) -> None:
-        super().offer(value, time_unix_nano, None, context)
+        super().offer(value, _time(context, time_unix_nano), None, context)
 
 
 class _LatestInBucket(ExemplarReservoir):
@@ -100,7 +105,8 @@ class _LatestInBucket(ExemplarReservoir):
 
     def offer(self, value: float, time_unix_nano: int, attributes: Attributes, context: Context) -> None:
         span: Any = context.get(SPAN) or INVALID_SPAN
-        self._latest[bisect_left(self._boundaries, value)] = (value, time_unix_nano, span.get_span_context())
+        at = _time(context, time_unix_nano)
+        self._latest[bisect_left(self._boundaries, value)] = (value, at, span.get_span_context())
 
     def collect(self, point_attributes: Attributes) -> list[Exemplar]:
         latest, self._latest = self._latest, {}

@@ -5,7 +5,7 @@ made it, and a generator may be resumed or collected anywhere.
 """
 
 from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from types import TracebackType
 from typing import Any, cast
 
@@ -77,6 +77,7 @@ class Block:
     def __init__(self, context: Context | None) -> None:
         self._context = context
         self.before = EMPTY
+        self._token: Token[None] | None = None
         # The block's span, once it was left in another task than it was entered in, which still holds it.
         self.stranded: Span | None = None
 
@@ -103,7 +104,8 @@ class Block:
 
     def _is_same_task(self) -> bool:
         try:
-            _entered.reset(self._token)
+            if self._token is not None:
+                _entered.reset(self._token)
         except ValueError:
             return False
         return True

@@ -10,7 +10,7 @@ from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags, set_s
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.tracing import ambient, names, providers, values
+from opentelemetry_prism.tracing import ambient, endings, names, providers, values
 
 __all__ = ["reply", "request"]
 
@@ -68,5 +68,5 @@ def _record(name: str, facts: dict[str, Any], length: object, context: Context, 
     known = {key: value for key, value in facts.items() if value is not None}
     at = values.count(time) or clock.time_ns()
     span = providers.tracer().start_span(name, context, attributes=known, start_time=at)
-    span.end(at)
+    endings.end(span, at)
     return span.get_span_context()

@@ -1,23 +1,29 @@
 """Instruments whose labels and series are bounded, whatever names the app uses.
 
-The tables take no lock. Threads that race at a cap may each add one entry past it.
+Measurements reach the SDK through `measurements`. The tables take no lock.
+Threads that race at a cap may each add one entry past it.
 """
 
 from dataclasses import dataclass
 
-from opentelemetry.context import Context
-from opentelemetry.metrics import Counter, Meter
+from opentelemetry.context import Context, create_key
+from opentelemetry.metrics import Counter, Meter, MeterProvider
 from opentelemetry.metrics import Histogram as Instrument
+from opentelemetry.trace import NonRecordingSpan, Span
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.privacy.masking import mask
-from opentelemetry_prism.tracing import providers
+from opentelemetry_prism.tracing import ambient, endings, measurements, providers
+from opentelemetry_prism.version import __version__
 
 # Leaves room for the `other` series under the SDK's own cap of 2,000, past which it drops every label.
 MAX_SERIES = 1900
 _MAX_CACHED = 4096
 _FIXED_LABELS = frozenset({c.TOKEN_TYPE, c.WORKFLOW_STATUS})
+
+# In the context of a measurement: when it was made, since it reaches the SDK later.
+MEASURED_AT = create_key("prism-measured-at")
 
 LabelValues = tuple[str | int | None, ...]
 Labels = dict[str, str | int]
@@ -121,38 +127,58 @@ class _Series:
 
 
 class Recorder:
-    """Our instruments on one meter. They share each label's values, so their series can be joined."""
+    """Our instruments on one provider. They share each label's values, so their series can be joined."""
 
-    def __init__(self, meter: Meter) -> None:
-        self.meter = meter
+    def __init__(self, provider: MeterProvider) -> None:
+        self.is_collected = False
+        self._provider = provider
+        self._meter: Meter | None = None
         self._kept: dict[str, set[str | int]] = {}
         self._series: dict[Histogram, _Series] = {}
         self._counters: dict[str, Counter] = {}
 
+    @property
+    def meter(self) -> Meter:
+        self._meter = self._meter or self._provider.get_meter(c.SCOPE_NAME, __version__)
+        return self._meter
+
     def count(self, name: str, labels: dict[str, str | bool], context: Context) -> None:
         """Adds one. Each label must come from a fixed set of values."""
+        measurements.add((self._count, name, labels, context))
+
+    def record(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
+        """`values` are in the order of `histogram.labels`. `context` gives exemplars their span."""
+        measurements.add((self._record, histogram, amount, values, context))
+
+    def _count(self, name: str, labels: dict[str, str | bool], context: Context) -> None:
         if name not in self._counters:
             self._counters[name] = self.meter.create_counter(name, *_COUNTERS[name])
         self._counters[name].add(1, labels, context)
 
-    def record(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
-        """`values` are in the order of `histogram.labels`. `context` gives exemplars their span."""
+    def _record(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
         series = self._series.get(histogram)
         if series is None:
             series = self._series.setdefault(histogram, _Series(histogram, self.meter, self._kept))
         (series.cache.get(values) or series.admit(values)).record(amount, context)
 
 
-_recorder: Recorder | None = None
+_known: tuple[MeterProvider | None, Recorder | None] = (None, None)
 
 
 def recorder() -> Recorder | None:
-    """None when nothing collects metrics."""
-    global _recorder
-    meter = providers.meter()
-    if meter is None:
-        return None
-    known = _recorder
-    if known is None or known.meter is not meter:
-        known = _recorder = Recorder(meter)
-    return known
+    """None while the provider is one of the API's placeholders, which record nothing."""
+    global _known
+    provider, (known, found) = providers.meter_provider(), _known
+    if known is not provider:
+        placeholder = type(provider).__module__.startswith("opentelemetry.metrics")
+        _, found = _known = provider, None if placeholder else Recorder(provider)
+    # This takes the SDK's locks, so a call that has interrupted the SDK leaves it to the next.
+    if found is not None and not found.is_collected and not endings.interrupts("opentelemetry.sdk.metrics"):
+        measurements.record_before_collections(found.meter)
+        found.is_collected = True
+    return found
+
+
+def exemplar(span: Span, at: int | None) -> Context:
+    """The context for a span's measurements. It does not keep the span alive while they wait."""
+    return Context({ambient.SPAN: NonRecordingSpan(span.get_span_context()), MEASURED_AT: at})

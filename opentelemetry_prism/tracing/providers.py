@@ -7,11 +7,11 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from opentelemetry_prism.conventions import SCOPE_NAME
+from opentelemetry_prism.tracing import endings
 from opentelemetry_prism.version import __version__
 
 _swapped: tuple[trace.TracerProvider, metrics.MeterProvider] | None = None
 _tracer: tuple[trace.TracerProvider | None, trace.Tracer] = (None, trace.NoOpTracer())
-_meter: tuple[metrics.MeterProvider | None, metrics.Meter | None] = (None, None)
 # The distro puts a function here that makes the tracer of its own provider quicker.
 adapt: Callable[[trace.Tracer], Any] = lambda tracer: tracer  # noqa: E731
 
@@ -21,19 +21,14 @@ def tracer() -> trace.Tracer:
     provider = _swapped[0] if _swapped else trace.get_tracer_provider()
     known = _tracer
     if known[0] is not provider:
+        if endings.interrupts("opentelemetry.sdk.trace", "get_tracer"):  # Which holds a lock.
+            return trace.NoOpTracer()
         known = _tracer = (provider, adapt(provider.get_tracer(SCOPE_NAME, __version__)))
     return known[1]
 
 
-def meter() -> metrics.Meter | None:
-    """None while the provider is one of the API's placeholders, which record nothing."""
-    global _meter
-    provider = _swapped[1] if _swapped else metrics.get_meter_provider()
-    known = _meter
-    if known[0] is not provider:
-        placeholder = type(provider).__module__.startswith("opentelemetry.metrics")
-        known = _meter = (provider, None if placeholder else provider.get_meter(SCOPE_NAME, __version__))
-    return known[1]
+def meter_provider() -> metrics.MeterProvider:
+    return _swapped[1] if _swapped else metrics.get_meter_provider()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from opentelemetry_prism import settings
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded, report
 from opentelemetry_prism.privacy import failed_traces
-from opentelemetry_prism.tracing import ambient, content, metrics, outcomes, providers, values
+from opentelemetry_prism.tracing import ambient, content, endings, metrics, outcomes, providers, values
 from opentelemetry_prism.tracing.decorators import F, decorate
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Scope:
     def __init__(self, attributes: Attributes | None = None) -> None:
         self._given = attributes
         self._buffered: dict[str, Any] = {}
-        # `dict.pop` is atomic: one caller wins each step, with no lock for a finaliser or fork to trip on.
+        # Removing a key is atomic: one caller wins each step, with no lock to hang a finaliser or a fork.
         self._steps = {"start": True}
 
     def start(self, parent: "Context | Scope | None" = None, start_time: int | None = None) -> Self:
@@ -63,23 +63,30 @@ class Scope:
 
     def end(self, error: BaseException | str | None = None, end_time: int | None = None) -> None:
         """`error` is an exception or an error type. Only the first call counts."""
-        if self._steps.pop("end", False):
-            self.is_open = False
+        try:
+            del self._steps["end"]  # Unlike a call, this leaves an interrupt no gap before the next `try`.
+        except KeyError:
+            return
+        self.is_open = False
+        try:
             given = None if end_time is None else values.count(end_time)
             ended_at = max(given or time.time_ns(), self._started_at)
             try:
-                try:
-                    self._settle(error, ended_at)
-                finally:
-                    self.span.end(ended_at)
-            except Exception as failure:  # noqa: BLE001
-                report("Ending a span", failure)
-            try:
-                if recorder := metrics.recorder():
-                    seconds = (ended_at - self._started_at) / 1e9
-                    self._measure(recorder, seconds, Context({ambient.SPAN: self.span}))
-            except Exception as failure:  # noqa: BLE001
-                report("Recording a metric", failure)
+                self._settle(error, ended_at)
+            finally:
+                # A finaliser cancels, or gives the time when its stream was last heard of.
+                endings.end(self.span, ended_at, abrupt=given is not None or self.status != c.SUCCEEDED)
+        except Exception as failure:  # noqa: BLE001
+            report("Ending a span", failure)
+        except BaseException:
+            endings.finish_interrupted(self.span)
+            raise
+        try:
+            if recorder := metrics.recorder():
+                seconds = (ended_at - self._started_at) / 1e9
+                self._measure(recorder, seconds, metrics.exemplar(self.span, ended_at))
+        except Exception as failure:  # noqa: BLE001
+            report("Recording a metric", failure)
 
     def cancel(self, end_time: int | None = None) -> None:
         """Ends the scope as deliberately stopped, which is no error."""
@@ -108,19 +115,27 @@ class Scope:
         return {**(self._given if isinstance(self._given, Mapping) else {}), **self._stamp, **self._buffered}
 
     def __enter__(self) -> Self:
-        self.start()
-        if self.is_open and self._block is None:
-            self._block = self.activate()
-            self._block.__enter__()
+        try:
+            self.start()
+            if self.is_open and self._block is None:
+                self._block = self.activate()
+                self._block.__enter__()
+        except BaseException as interrupt:  # Python calls no `__exit__` after a failed `__enter__`.
+            self.__exit__(type(interrupt), interrupt, None)
+            raise
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         block, self._block = self._block, None
-        if block is not None:
-            block.__exit__(kind, error, trace)
-        self.end(error)
+        try:
+            if block is not None:
+                block.__exit__(kind, error, trace)
+            self.end(error)
+        except BaseException:
+            self.end(error)
+            raise
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -192,6 +207,7 @@ class Scope:
         )
         self._inherited = inherited
         self.is_open = self._steps["end"] = True
+        endings.remove_locks(self.span)
         if self.run is not None:
             self.run.adopt(self)
         if content.enabled():

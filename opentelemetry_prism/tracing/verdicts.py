@@ -9,7 +9,7 @@ from opentelemetry.trace import NonRecordingSpan, Span, set_span_in_context
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, metrics, providers, references, values
+from opentelemetry_prism.tracing import ambient, endings, metrics, providers, references, values
 
 MAX_COUNT = 64
 _STATUSES = (c.SCORED, c.SKIPPED, c.FAILED)
@@ -97,7 +97,7 @@ def _record(
     else:
         span = _leave_span(name, attributes, (run.context if run else None) or _context_of(key))
     if recorder := metrics.recorder():
-        recorder.count(counter, labels, set_span_in_context(span, ambient.EMPTY))
+        recorder.count(counter, labels, metrics.exemplar(span, None))
 
 
 def _context_of(run_id: str) -> Context:
@@ -111,5 +111,5 @@ def _context_of(run_id: str) -> Context:
 def _leave_span(name: str, attributes: dict[str, Any], context: Context) -> Span:
     known = {key: value for key, value in attributes.items() if value is not None}
     span = providers.tracer().start_span(name, context, attributes={**ambient.stamp(context), **known})
-    span.end()
+    endings.end(span, None)
     return span

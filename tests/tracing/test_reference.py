@@ -102,7 +102,10 @@ def test_every_name_on_the_page_is_in_the_code():
 
 def test_every_name_in_the_code_has_a_row_and_every_value_a_mention():
     with_a_row = {name for section in SECTIONS for name in rows(section)}
-    assert {name for name in CONSTANTS - with_a_row if "." in name} == {conventions.LOST}
+    assert {name for name in CONSTANTS - with_a_row if "." in name} == {
+        conventions.LOST,
+        conventions.COLLECTION_HOOK,
+    }
     assert CONSTANTS - quoted(PAGE) == set()
 
 

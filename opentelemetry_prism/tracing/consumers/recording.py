@@ -1,7 +1,7 @@
 """One root run's trajectory, from the content of the scopes beneath it."""
 
-import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +10,7 @@ from opentelemetry.trace import format_span_id, format_trace_id
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.backports import UTC
+from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import values
 from opentelemetry_prism.tracing.agents import MAX_OPEN_CHILDREN, Run
 from opentelemetry_prism.tracing.consumers import messages
@@ -23,16 +24,22 @@ from opentelemetry_prism.trajectories import draft, format
 from opentelemetry_prism.trajectories.draft import Draft
 from opentelemetry_prism.trajectories.format import Record
 from opentelemetry_prism.trajectories.usage import CALL_KEYS, RUN_KEYS, RunUsage, Tokens
+from opentelemetry_prism.work_queue import WorkQueue
 
 _MAX_REMEMBERED_TURNS = 1024
+_PATIENCE_SECONDS = 2.0
 
 
 class Recording:
-    """It holds no scope, so a run that is dropped unended takes its recording with it."""
+    """It holds no scope, so a run that is dropped unended takes its recording with it.
 
-    def __init__(self, root: Scope) -> None:
+    `deliver` gets the record once: when the root has ended, and so has any stream that it returned.
+    """
+
+    def __init__(self, root: Scope, deliver: Callable[[Record], object]) -> None:
         self.is_done = False
-        self._lock = threading.RLock()
+        self._deliver = deliver
+        self._work = WorkQueue(self._take, _PATIENCE_SECONDS)
         self._root = id(root)
         self._ended_at: int | None = None
         self._succeeded = False
@@ -45,23 +52,25 @@ class Recording:
         self._subagents: dict[str, RunUsage] = {}
         self._open_calls: WeakKeyDictionary[ModelCall, int | None] = WeakKeyDictionary()
 
-    def take(self, scope: Scope, kind: Kind, value: Any) -> Record | None:
-        """Gives the record once: when the root has ended, and so has any stream that it returned."""
-        with self._lock:
-            if self.is_done:
-                return None
-            if isinstance(scope, ModelCall):
-                self._take_from_call(scope, kind, value)
-            elif isinstance(scope, ToolCall):
-                self._take_from_tool(scope, kind, value)
-            elif isinstance(scope, Run):
-                self._take_from_run(scope, kind, value)
-            if self._is_root(scope):
-                self._take_from_root(scope, kind, value)
-            if self._ended_at is None or self._open_calls:
-                return None
+    def take(self, scope: Scope, kind: Kind, value: Any) -> None:
+        self._work.do((scope, kind, value))
+
+    @guarded("Recording a trajectory")
+    def _take(self, content: tuple[Scope, Kind, Any]) -> None:
+        scope, kind, value = content
+        if self.is_done:
+            return
+        if isinstance(scope, ModelCall):
+            self._take_from_call(scope, kind, value)
+        elif isinstance(scope, ToolCall):
+            self._take_from_tool(scope, kind, value)
+        elif isinstance(scope, Run):
+            self._take_from_run(scope, kind, value)
+        if self._is_root(scope):
+            self._take_from_root(scope, kind, value)
+        if self._ended_at is not None and not self._open_calls:
             self.is_done = True
-            return self._record(self._ended_at)
+            self._deliver(self._record(self._ended_at))
 
     def _is_root(self, scope: Scope) -> bool:
         return self._ended_at is None and id(scope) == self._root

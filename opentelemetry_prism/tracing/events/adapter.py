@@ -15,9 +15,7 @@ No key depends on how runs interleave. Spans start in the calling thread if only
 """
 
 import os
-import threading
 import time
-from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar, overload
@@ -29,13 +27,14 @@ from opentelemetry_prism.tracing import ambient
 from opentelemetry_prism.tracing.events import runs, steps, workflows
 from opentelemetry_prism.tracing.events.fields import Event, unwrap
 from opentelemetry_prism.tracing.events.tracks import Track, Tracks
+from opentelemetry_prism.work_queue import WorkQueue
 
 E = TypeVar("E")
 
 _HANDLERS = {**runs.HANDLERS, **steps.HANDLERS, **workflows.HANDLERS}
 _APPLYING = Guard("Tracing an event")
 _MAX_WAITING = 10_000
-_LOCK_SECONDS = 0.25
+_PATIENCE_SECONDS = 0.25
 
 
 class EventAdapter:
@@ -55,11 +54,10 @@ class EventAdapter:
             if self._clock is not time.time_ns:
                 known = replace(known, replayed=True)
             self._leave_parent()
-            if len(self._waiting) < _MAX_WAITING:
-                self._waiting.append(known)
+            if len(self._work.waiting) < _MAX_WAITING:
+                self._work.do(known)
             else:
                 notice("Events are being dropped, because a span processor or callback does not return.")
-            self._drain()
 
     @overload
     def attach(self, events: AsyncIterable[E]) -> AsyncIterator[E]: ...
@@ -74,7 +72,7 @@ class EventAdapter:
         """Ends what is still open as cancelled, and ignores all later events."""
         self._detached = True
         self._leave_parent()
-        self._drain()
+        self._work.do(None)
 
     def __enter__(self) -> Self:
         return self
@@ -99,37 +97,22 @@ class EventAdapter:
             yield event
 
     def _reset(self) -> None:
-        self._lock = threading.RLock()
-        self._busy = False
-        self._waiting: deque[Event] = deque()
+        self._work: WorkQueue[Event | None] = WorkQueue(self._do, _PATIENCE_SECONDS)
         self._tracks = Tracks()
         self._pid = os.getpid()
 
     def _leave_parent(self) -> None:
-        """After a fork, the open spans are the parent's to end, and the lock may have no owner."""
+        """After a fork, the open spans are the parent's to end."""
         if self._pid != os.getpid():
             self._reset()
 
-    def _drain(self) -> None:
-        # Whoever holds the lock also applies what others left: a caller that re-entered from a callback or
-        # signal handler, and one that gave up waiting because the holder may be waiting for it.
-        lock = self._lock
-        if not lock.acquire(timeout=_LOCK_SECONDS):
-            return
-        try:
-            while not self._busy and (self._waiting or (self._detached and self._tracks.open)):
-                try:
-                    self._busy = True
-                    with _APPLYING:
-                        if self._waiting:
-                            self._apply(self._waiting.popleft())
-                        elif self._detached:
-                            tracks, self._tracks = self._tracks, Tracks()
-                            tracks.close(self._clock())
-                finally:
-                    self._busy = False
-        finally:
-            lock.release()
+    def _do(self, event: Event | None) -> None:
+        with _APPLYING:
+            if event is not None:
+                self._apply(event)
+            if self._detached and not self._work.waiting:
+                tracks, self._tracks = self._tracks, Tracks()
+                tracks.close(self._clock())
 
     def _apply(self, event: Event) -> None:
         tracks = self._tracks

@@ -1,0 +1,140 @@
+"""A span can end at any instruction: in a finaliser, in a signal handler, or under Ctrl-C."""
+
+import sys
+import textwrap
+from collections import Counter
+
+import pytest
+
+from benchmarks.soak import soak
+from tests.support.model_server import ModelServer
+from tests.support.processes import otel_prism, run_app
+from tests.support.wiring import tokens_counted
+
+# Runs `strike()` at the first step of `work()`, then at the second, and so on to the last.
+AT_EACH_STEP = """
+import faulthandler, gc, itertools, sys
+import opentelemetry_prism as prism
+from opentelemetry import metrics, trace
+faulthandler.dump_traceback_later(100, exit=True)
+
+def at_each_step(work, strike, prepare=lambda: None, where=lambda frame, event: True):
+    for step in itertools.count():
+        prepare()
+        steps = itertools.count()
+        def watch(frame, event, argument):
+            if where(frame, event) and next(steps) == step:
+                sys.setprofile(None)
+                strike()
+        try:
+            sys.setprofile(watch)
+            work()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.setprofile(None)
+        if next(steps) <= step:
+            return step
+"""
+
+
+def strikes(source, receiver, **variables):
+    result = run_app(
+        AT_EACH_STEP + textwrap.dedent(source), OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url, **variables
+    )
+    assert result.stderr == ""
+    steps = int(result.stdout)
+    assert steps > 1
+    return steps
+
+
+def test_a_stream_that_is_collected_while_its_series_is_locked_hangs_nothing(receiver):
+    source = """
+        import openai
+        client = openai.OpenAI()
+        def leave_a_stream():
+            cycle = [client.chat.completions.create(model="m", messages=[], stream=True)]
+            next(cycle[0])
+            cycle.append(cycle)
+        leave_a_stream()
+        gc.collect()
+        gc.disable()
+        def locked(frame, event):
+            return event == "c_call" and frame.f_code.co_filename.endswith("aggregation.py")
+        flush = metrics.get_meter_provider().force_flush
+        print(at_each_step(flush, lambda: gc.collect(0), leave_a_stream, locked))
+        gc.collect()
+    """
+    with ModelServer() as server:
+        steps = strikes(source, receiver, **server.environment())
+    assert receiver.names == ["chat m"] * (steps + 2)
+
+
+@pytest.mark.parametrize("sampler", ["parentbased_always_on", "always_on"], ids=["lean", "the SDK's spans"])
+def test_a_span_can_start_and_end_at_each_step_of_another(receiver, sampler):
+    source = """
+        def call():
+            with prism.model_call("m", "p") as made:
+                made.set_usage(1, 0)
+        call()
+        print(at_each_step(call, call))
+    """
+    steps = strikes(source, receiver, OTEL_TRACES_SAMPLER=sampler)
+    assert len({span.span_id for span in receiver.spans}) == len(receiver.spans) == 2 * steps + 2
+    with_tokens = [span for span in receiver.spans if "gen_ai.usage.input_tokens" in str(span)]
+    assert tokens_counted(receiver) == len(with_tokens)
+
+
+def test_a_span_can_be_ended_at_each_step_of_a_change_to_it(receiver):
+    source = """
+        import logging
+        logging.disable()  # The SDK says that the span has ended.
+        scopes = []
+        def change():
+            scopes[-1].span.set_attribute("a", [1])
+            scopes[-1].span.add_event("e")
+        print(at_each_step(change, lambda: scopes[-1].end(), lambda: scopes.append(prism.tool("t").start())))
+        scopes[-1].end()
+    """
+    assert strikes(source, receiver, OTEL_TRACES_SAMPLER="always_on") + 1 == len(receiver.spans)
+
+
+def test_an_ending_inside_another_processors_lock_waits_its_turn(receiver):
+    source = """
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+        exporter = InMemorySpanExporter()
+        processor = prism.GenAIFilterProcessor(SimpleSpanProcessor(exporter))
+        trace.get_tracer_provider().add_span_processor(processor)
+        call = lambda: prism.tool("t").start().end()
+        steps = at_each_step(call, call, where=lambda frame, event: frame.f_code.co_name == "export")
+        assert len(exporter.get_finished_spans()) == 2 * steps + 1
+        print(steps)
+    """
+    strikes(source, receiver)
+
+
+def test_an_interrupt_at_any_step_of_an_ending_leaves_one_span(receiver):
+    source = """
+        scopes = []
+        def interrupt():
+            raise KeyboardInterrupt
+        # Python runs signal handlers as a function begins, and after a built-in one returns.
+        def possible(frame, event):
+            return event in ("call", "c_return") and frame.f_code.co_name != "<lambda>"
+        def prepare():
+            if scopes:
+                scopes[-1].end()  # In case the interrupt came before the ending began.
+            scopes.append(prism.tool("t").start())
+        print(at_each_step(lambda: scopes[-1].end(), interrupt, prepare, possible))
+    """
+    steps = strikes(source, receiver)
+    otel_prism("flush", OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
+    assert Counter(Counter(span.span_id for span in receiver.spans).values()) == {1: steps + 1}
+    assert "prism.lost" not in str(receiver.spans)
+
+
+def test_a_short_soak():
+    figures, failures = soak(seed=sys.version_info.minor, calls=1000)
+    assert failures == []
+    assert min(figures[kind] for kind in ("collection", "span in a handler", "interrupt")) > 20
