@@ -4,6 +4,7 @@ A block is left by attaching the earlier context, never by `detach`: a token onl
 made it, and a generator may be resumed or collected anywhere.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar, Token
 from types import TracebackType
@@ -12,6 +13,8 @@ from typing import Any, cast
 from opentelemetry.context import Context, attach, create_key, get_current
 from opentelemetry.trace import INVALID_SPAN, Span, get_current_span, set_span_in_context
 from opentelemetry.util.types import AttributeValue
+
+from opentelemetry_prism.tracing import generators
 
 SCOPE = create_key("prism-scope")
 STAMP = create_key("prism-stamp")
@@ -50,9 +53,9 @@ def on_loan(context: Context) -> Context:
     return Context({**context, LOAN: context.get(SCOPE)})
 
 
-def open_blocks() -> Iterator["Block"]:
-    """The blocks that the caller is in, innermost first."""
-    context = get_current()
+def open_blocks(context: Context | None = None) -> Iterator["Block"]:
+    """The blocks that the caller, or this context, is in. The innermost comes first."""
+    context = get_current() if context is None else context
     while (block := cast("Block | None", context.get(BLOCK))) is not None:
         yield block
         context = block.before
@@ -72,11 +75,12 @@ def _without_stale(context: Context) -> Context:
 class Block:
     """Makes a context current for one `with` block. With None it changes nothing."""
 
-    __slots__ = ("_context", "_token", "before", "stranded")
+    __slots__ = ("__weakref__", "_context", "_in_generator", "_token", "before", "stranded")
 
     def __init__(self, context: Context | None) -> None:
         self._context = context
         self.before = EMPTY
+        self._in_generator: generators.OpenBlock | None = None
         self._token: Token[None] | None = None
         # The block's span, once it was left in another task than it was entered in, which still holds it.
         self.stranded: Span | None = None
@@ -86,6 +90,7 @@ class Block:
             self.before = current()
             self._token = _entered.set(None)
             attach(Context({**self._context, BLOCK: self}))
+            self._in_generator = generators.note(self, sys._getframe().f_back)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -93,6 +98,8 @@ class Block:
         context, self._context = self._context, None
         if context is None:
             return
+        if self._in_generator is not None:
+            self._in_generator.forget()
         # Blocks that suspended generators left open inside this one go with it. A generator that is being
         # closed must not do that to the blocks of whoever closes it.
         if get_current().get(BLOCK) is self or (kind is not GeneratorExit and self in open_blocks()):
@@ -101,6 +108,24 @@ class Block:
                 self.before = EMPTY
                 return
         self.stranded = get_current_span(context)
+
+    def entered_context(self) -> Context:
+        return Context({**(self._context or EMPTY), BLOCK: self})
+
+    def within(self, context: Context) -> Context | None:
+        """That context without the blocks that have ended elsewhere, or None if it is not in this block."""
+        block: Any = context.get(BLOCK)
+        if block is self:
+            return context
+        if self not in open_blocks(context):
+            return None
+        return _without_stale(context) if block.stranded else context
+
+    def cancel(self, end_time: int | None = None) -> None:
+        """Cancels the scope that leaving this block would end, if there is one."""
+        scope: Any = (self._context or EMPTY).get(SCOPE)
+        if scope is not None and scope._block is self:
+            scope.cancel(end_time)
 
     def _is_same_task(self) -> bool:
         try:

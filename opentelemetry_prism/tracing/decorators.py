@@ -3,15 +3,16 @@
 import functools
 import inspect
 import sys
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
-from opentelemetry.context import attach, get_current
+from opentelemetry.context import Context, attach, get_current
 
 from opentelemetry_prism.backports import signature
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.tracing import content
+from opentelemetry_prism.tracing import ambient, content, exits
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,10 +48,29 @@ def wrap(function: _Function, open_scope: _Opener) -> _Function:
 class _OwnContext:
     """A generator's context: current while its body runs, and put aside at each yield."""
 
-    __slots__ = ("_aside",)
+    __slots__ = ("__weakref__", "_aside", "_outer", "_paused_at")
 
     def __init__(self) -> None:
         self._aside = get_current()
+        self._outer = self._aside.get(ambient.BLOCK)
+        self._paused_at: int | None = None
+        exits.cancel_at_exit(self, first=True)
+
+    def pause(self) -> None:
+        self.swap()
+        self._paused_at = time.time_ns()
+
+    def resume(self) -> None:
+        self._paused_at = None
+        self.swap()
+
+    def cancel(self) -> None:
+        """Ends what a paused generator has open, as of its last yield."""
+        if (paused_at := self._paused_at) is not None:
+            outer = set(ambient.open_blocks(Context({ambient.BLOCK: self._outer})))
+            for block in ambient.open_blocks(self._aside):
+                if block not in outer:
+                    block.cancel(paused_at)
 
     def swap(self, *_: object) -> None:
         context, self._aside = self._aside, get_current()
@@ -113,12 +133,12 @@ def _generator(function: _Function, open_scope: _Opener) -> _Function:
                     return stop.value
                 finally:
                     sent = None
-                own.swap()
+                own.pause()
                 try:
                     step, sent = generator.send, (yield item)
                 except BaseException as thrown:  # noqa: BLE001 - passed on, GeneratorExit included
                     step, sent = generator.throw, thrown
-                own.swap()
+                own.resume()
 
     return traced
 
@@ -135,12 +155,12 @@ def _async_generator(function: _Function, open_scope: _Opener) -> _Function:
                     item = await step
                 except StopAsyncIteration:
                     return
-                own.swap()
+                own.pause()
                 try:
                     step = generator.asend((yield item))
                 except BaseException as thrown:  # noqa: BLE001 - passed on, GeneratorExit included
                     step = generator.athrow(thrown)
-                own.swap()
+                own.resume()
 
     return traced
 

@@ -1,5 +1,6 @@
 """Carries the OpenTelemetry context, and none of the app's other context variables, to other threads."""
 
+import contextvars
 import functools
 import sys
 import threading
@@ -10,7 +11,7 @@ import wrapt
 from opentelemetry.context import Context, attach, get_current
 
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import ambient, generators
 
 _Function = Callable[..., Any]
 
@@ -54,7 +55,7 @@ def _patch(owner: type, name: str, around: _Function) -> None:
 
     @functools.wraps(original)
     def patched(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if _holders and get_current():
+        if _holders:
             return around(original, self, *args, **kwargs)
         return original(self, *args, **kwargs)
 
@@ -76,16 +77,41 @@ def _run_in(context: Context, function: _Function, /, *args: Any, **kwargs: Any)
         attach(before)
 
 
+def _run(function: _Function, /, *args: Any, **kwargs: Any) -> Any:
+    """In the worker's own context. A block that a generator leaves open there is not the next job's."""
+    before = get_current()
+    try:
+        return function(*args, **kwargs)
+    finally:
+        if get_current().get(ambient.BLOCK) is not before.get(ambient.BLOCK):
+            attach(before)
+
+
 def _submit(submit: _Function, pool: object, /, *args: Any, **kwargs: Any) -> Any:
+    carried = bool(get_current())
     # An interpreter pool pickles its work, and a context cannot be pickled.
     if args and not any(kind.__name__ == "InterpreterPoolExecutor" for kind in type(pool).__mro__):
-        args = (functools.partial(_run_in, ambient.current(), args[0]), *args[1:])
+        args = (_in_current_context(args[0]) if carried else functools.partial(_run, args[0]), *args[1:])
+    if not carried:
+        return submit(pool, *args, **kwargs)
     # With no context to inherit, a worker that this call starts is not tied to the submitter.
     return _run_in(ambient.EMPTY, submit, pool, *args, **kwargs)
 
 
+def _in_current_context(work: _Function) -> _Function:
+    context = ambient.current()
+    # `asyncio.to_thread` works in a copy of the real context, which lacks a resumed generator's block.
+    if (
+        type(context) is generators.Resumed
+        and type(work) is functools.partial
+        and type(getattr(work.func, "__self__", None)) is contextvars.Context
+    ):
+        return functools.partial(work.func, _run_in, context, *work.args, **work.keywords)
+    return functools.partial(_run_in, context, work)
+
+
 def _start(start: _Function, thread: threading.Thread, /, *args: Any, **kwargs: Any) -> Any:
-    restore = _carry_into(thread)
+    restore = _carry_into(thread) if get_current() else None
     try:
         return start(thread, *args, **kwargs)
     except Exception:
