@@ -7,10 +7,10 @@ import signal
 import socket
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from http.client import HTTPConnection
 
 import anyio.to_thread
-import httpx
 import pytest
 import uvicorn
 from opentelemetry import context, trace
@@ -104,15 +104,18 @@ def test_concurrent_streaming_responses_keep_their_own_runs(seen):
     )
     sessions = [f"s{number}" for number in range(6)]
 
+    def get(listener, session):
+        with closing(HTTPConnection(*listener.getsockname(), timeout=60)) as connection:
+            connection.request("GET", f"/{session}")
+            return connection.getresponse().read().decode()
+
     async def main(listener):
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
         serving = asyncio.create_task(server.serve([listener]))
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
-            replies = await asyncio.gather(*(client.get(f"/{session}") for session in sessions))
+        replies = await asyncio.gather(*(asyncio.to_thread(get, listener, session) for session in sessions))
         server.should_exit = True
         await serving
-        return [reply.text for reply in replies]
+        return replies
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         assert asyncio.run(main(listener)) == [AGENT * 3] * 6
