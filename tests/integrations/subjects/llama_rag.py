@@ -15,7 +15,9 @@ QUESTION = f"{CANARY} question"
 
 def client_options():
     """LlamaIndex ignores OPENAI_BASE_URL. A client is not reused, because each run has a new loop."""
-    return {"api_base": os.environ["OPENAI_BASE_URL"], "max_retries": 0, "reuse_client": False}
+    options = {"api_base": os.environ["OPENAI_BASE_URL"], "max_retries": 0, "reuse_client": False}
+    # A collected client that still holds a connection can disturb a new one with the same descriptor.
+    return options | {"default_headers": {"Connection": "close"}}
 
 
 def openai_llm():
