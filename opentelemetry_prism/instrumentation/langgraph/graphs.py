@@ -91,7 +91,7 @@ def _agent(graph: Any, metadata: Keywords) -> Agent | None:
     """Only the later releases of `create_agent` mark their graphs."""
     if metadata.get("ls_integration") == "langchain_create_agent":
         return Agent(metadata.get("lc_agent_name"))
-    nodes = getattr(getattr(graph, "builder", None), "nodes", ())
+    nodes = getattr(getattr(graph, "builder", None), "nodes", {})
     for name, module in _MODEL_NODES.items():
         function = getattr(nodes[name].runnable, "func", None) if name in nodes else None
         if getattr(function, "__module__", None) == module:
