@@ -122,6 +122,7 @@ def collected(reader):
         )
         for resource in (data.resource_metrics if data else ())
         for scope in resource.scope_metrics
+        if scope.scope.name == "scope"  # SDK 1.41 always measures itself too.
         for metric in scope.metrics
         for point in metric.data.data_points
     ]
