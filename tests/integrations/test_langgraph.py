@@ -222,18 +222,21 @@ def test_tasks_of_the_functional_api_are_nodes(telemetry):
     """)
 
 
-@pytest.mark.parametrize("build", [agent, react_agent])
 @pytest.mark.parametrize("name", ["helper", None])
-def test_each_prebuilt_agent_is_an_agent_with_the_same_tree(server, telemetry, invoke, build, name):
+def test_the_prebuilt_agent_has_the_same_tree_on_every_release(server, telemetry, invoke, name):
     server.script(Reply("", [ToolCall("search", {"query": "q"})]), Reply())
-    invoke(build([search], name=name).with_config(tags=["copy"]), INPUT)
+    invoke(agent([search], name=name).with_config(tags=["copy"]), INPUT)
     assert tree_of(telemetry.spans) == sorted_tree(SUBJECT.tree.replace(" helper", " helper" if name else ""))
 
 
-@pytest.mark.parametrize("build", [agent, react_agent])
-def test_an_agent_with_no_tools_is_an_agent(server, telemetry, build):
-    build([], name="a").invoke(INPUT)
+def test_an_agent_with_no_tools_is_an_agent(server, telemetry):
+    agent([], name="a").invoke(INPUT)
     assert tree_of(telemetry.spans) == "invoke_agent a\n  chat gpt-test\n"
+
+
+def test_the_react_agent_is_a_workflow_once_create_agent_has_replaced_it(server, telemetry):
+    react_agent([], name="a").invoke(INPUT)
+    assert telemetry.spans[-1].name == ("invoke_workflow a" if HAS_CREATE_AGENT else "invoke_agent a")
 
 
 def test_a_graph_whose_nodes_are_named_like_an_agents_is_a_workflow(telemetry):

@@ -1,6 +1,7 @@
 """One run of a graph: a workflow, or an agent if `create_agent` or `create_react_agent` built it."""
 
 import functools
+import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -94,9 +95,14 @@ def _agent(graph: Any, metadata: Keywords) -> Agent | None:
     nodes = getattr(getattr(graph, "builder", None), "nodes", {})
     for name, module in _MODEL_NODES.items():
         function = getattr(nodes[name].runnable, "func", None) if name in nodes else None
-        if getattr(function, "__module__", None) == module:
+        if getattr(function, "__module__", None) == module and not _is_superseded(module):
             return Agent(None if graph.name == _UNNAMED else graph.name)
     return None
+
+
+def _is_superseded(module: str) -> bool:
+    """Once deprecated, `create_react_agent` makes a workflow, as users' dashboards have it."""
+    return hasattr(getattr(sys.modules[module], "create_react_agent", None), "__deprecated__")
 
 
 def _gist(state: Any) -> object:
