@@ -5,10 +5,12 @@ import sys
 import time
 from contextlib import suppress
 
+from opentelemetry_prism import late_imports
 from opentelemetry_prism.export.courier import Courier
 from opentelemetry_prism.export.destinations import Destination
 from opentelemetry_prism.export.endpoint import Signal, export_was_asked_for
 from opentelemetry_prism.export.sender import Sender
+from opentelemetry_prism.forks import note_use
 from opentelemetry_prism.guard import warn
 from opentelemetry_prism.journal import descriptors
 from opentelemetry_prism.journal.appender import Entry
@@ -52,6 +54,7 @@ class Delivery:
     _shared: dict[object, "Delivery"] = {}  # noqa: RUF012 - one for the process
 
     def __init__(self, config: Settings, destinations: tuple[Destination, ...]) -> None:
+        late_imports.prepare()
         self.config = config
         self.destinations = destinations
         self._users = 0
@@ -74,12 +77,14 @@ class Delivery:
         if process := self._processes.get(os.getpid()):
             return process
         descriptors.close_inherited()
+        forked = bool(self._processes)
         new = _Process(self.config, self.destinations)
         process = self._processes.setdefault(new.pid, new)
         if process is new:
             self._processes = {new.pid: new}
             for sender in new.senders:
-                sender.stop() if self._exit else sender.start()
+                sender.stop() if self._exit else sender.start(from_a_span=forked)
+            note_use()
         return process
 
     def append(self, entry: Entry) -> None:
@@ -97,20 +102,22 @@ class Delivery:
 
     def flush(self, timeout: float) -> bool:
         """True if all was acknowledged in time, and nothing was dropped since the last flush."""
-        deadline = time.monotonic() + timeout
-        process = self.process()
-        waiting = [(sender, sender.demand(deadline)) for sender in process.senders]
+        sent, process = self.send_until(time.monotonic() + timeout), self.process()
+        reported, process.drops_reported = process.drops_reported, process.ledger.own.dropped.total()
+        return sent and reported == process.drops_reported
+
+    def send_until(self, deadline: float) -> bool:
+        waiting = [(sender, sender.demand(deadline)) for sender in self.process().senders]
         while None in (outcomes := [sender.outcome(ticket, deadline) for sender, ticket in waiting]):
             if time.monotonic() >= deadline:
                 break
             time.sleep(_POLL_SECONDS)
-        reported, process.drops_reported = process.drops_reported, process.ledger.own.dropped.total()
-        return all(outcomes) and reported == process.drops_reported
+        return all(outcomes)
 
-    def begin_exit(self) -> float:
+    def begin_exit(self, began: float | None = None) -> float:
         """Starts the last delivery without waiting for it. Returns when exit began."""
         if self._exit is None:
-            now, process = time.monotonic(), self._processes.get(os.getpid())
+            now, process = began or time.monotonic(), self._processes.get(os.getpid())
             until = (now + MAX_EXIT_SECONDS, now + self.config.exit_timeout)
             self._exit = now, [sender.demand(*until) for sender in (process.senders if process else ())]
         return self._exit[0]

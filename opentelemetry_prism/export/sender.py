@@ -15,10 +15,12 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 from opentelemetry_prism.export.adoption import adopt, orphans
 from opentelemetry_prism.export.answers import ACCEPTED, Answer, ExportError, Verdict, backoff
 from opentelemetry_prism.export.courier import Courier
+from opentelemetry_prism.forks import let_end
 from opentelemetry_prism.guard import Guard, notice, tell_listeners, warn
 from opentelemetry_prism.journal.ledger import Ledger
 from opentelemetry_prism.journal.slots import DiskSlot, Slot
 from opentelemetry_prism.journal.writer import Writer
+from opentelemetry_prism.tracing import background
 
 # Soon after start, but once the app has had the chance to let gevent patch the standard library.
 _FIRST_ADOPTION = 0.5
@@ -38,6 +40,7 @@ class Sender:
         self.failure: Answer | None = None
         self._writer, self._ledger, self._directory, self._delay = writer, ledger, directory, delay
         self._pid = os.getpid()
+        self._thread: threading.Thread | None = None
         self._doorbell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._woken = self._stopped = False
         self._random = random.Random()
@@ -53,10 +56,15 @@ class Sender:
         self._tickets = itertools.count(1)
         self._demanded = self._attempted = self._finished = self._completed = self._own_sent = 0
 
-    def start(self) -> None:
+    def start(self, *, from_a_span: bool = False) -> None:
         # Python 3.12 starts no thread while it exits. The spans then wait in the journal.
+        if from_a_span:
+            if not background.start(self._run):
+                self._stopped = True
+            return
         try:
-            threading.Thread(target=self._run, name="prism-export", daemon=True).start()
+            self._thread = threading.Thread(target=self._run, name="prism-export", daemon=True)
+            self._thread.start()
         except RuntimeError:
             self._stopped = True
 
@@ -114,6 +122,8 @@ class Sender:
                 self._record(ticket, answer)
             with _GUARD:
                 self.courier.close()
+        if self._thread and self._pid != os.getpid():
+            let_end(self._thread)
 
     def _wait(self) -> bool:
         while not self._is_over():

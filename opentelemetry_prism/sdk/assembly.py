@@ -1,6 +1,6 @@
 """The three providers, put together from the standard variables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.resources import Resource
@@ -11,16 +11,14 @@ from opentelemetry_prism.export.destinations import destinations
 from opentelemetry_prism.export.endpoint import Endpoint, Signal, configured_endpoint
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.sdk import conflicts, plugins
-from opentelemetry_prism.sdk.compat import instance_id, pool_lock
+from opentelemetry_prism.sdk.compat import forked, instance_id, own_metrics, pool_lock
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
 from opentelemetry_prism.sdk.lean_spans import lean
-from opentelemetry_prism.sdk.shutdown import shut_down_at_exit
+from opentelemetry_prism.sdk.shutdown import Part, shut_down_at_exit
 from opentelemetry_prism.sdk.span_processor import ConfiguredSpanProcessor
 from opentelemetry_prism.tracing import providers
 from opentelemetry_prism.version import __version__
-
-_Shutdown = Callable[[], object]
 
 
 def install_providers(
@@ -43,12 +41,12 @@ def install_providers(
     spans = ConfiguredSpanProcessor(config, destinations(config, endpoints[Signal.TRACES], service_name))
     exporting = _other_span_processors() or []
     _install_tracing(resource, [ContextSpanProcessor(carry_to_threads=carry_to_threads), spans, *exporting])
-    shutdowns: list[_Shutdown] = [processor.shutdown for processor in exporting]
+    others: list[Part] = [*exporting]
     with Guard("Setting up metrics"):
-        shutdowns += _install_metrics(resource, endpoints[Signal.METRICS])
+        others += _install_metrics(resource, endpoints[Signal.METRICS])
     with Guard("Setting up logs"):
-        shutdowns += _install_logs(resource, endpoints[Signal.LOGS])
-    shut_down_at_exit(spans, shutdowns, config.exit_timeout)
+        others += _install_logs(resource, endpoints[Signal.LOGS])
+    shut_down_at_exit(spans, others, config.exit_timeout)
 
 
 def _endpoint(signal: Signal, url: str | None, headers: Mapping[str, str] | None) -> Endpoint | None:
@@ -63,15 +61,21 @@ def _other_span_processors() -> list[SpanProcessor]:
     if exporters := plugins.other_exporters(Signal.TRACES):
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-        return [GenAIFilterProcessor(BatchSpanProcessor(exporter)) for exporter in exporters]
+        options = own_metrics.off_unless_asked(BatchSpanProcessor)
+        return [GenAIFilterProcessor(forked.build(BatchSpanProcessor, each, **options)) for each in exporters]
     return []
 
 
 def _install_tracing(resource: Resource, processors: list[SpanProcessor]) -> None:
     provider = trace.get_tracer_provider()
     if isinstance(provider, trace.ProxyTracerProvider):
-        provider = conflicts.WatchedTracerProvider(
-            plugins.sampler(), resource, shutdown_on_exit=False, id_generator=plugins.id_generator()
+        provider = forked.build(
+            conflicts.WatchedTracerProvider,
+            plugins.sampler(),
+            resource,
+            shutdown_on_exit=False,
+            id_generator=plugins.id_generator(),
+            **own_metrics.off_unless_asked(TracerProvider),
         )
         providers.adapt = lean
         trace.set_tracer_provider(provider)
@@ -84,7 +88,7 @@ def _install_tracing(resource: Resource, processors: list[SpanProcessor]) -> Non
         provider.add_span_processor(processor)
 
 
-def _install_metrics(resource: Resource, endpoint: Endpoint | None) -> list[_Shutdown]:
+def _install_metrics(resource: Resource, endpoint: Endpoint | None) -> list[Part]:
     """With nowhere to send metrics, none is recorded, and the app is free to set its own provider."""
     others = plugins.other_exporters(Signal.METRICS)
     if not (endpoint or others) or hasattr(metrics.get_meter_provider(), "shutdown"):
@@ -94,10 +98,10 @@ def _install_metrics(resource: Resource, endpoint: Endpoint | None) -> list[_Shu
     provider = meter_provider(resource, endpoint, others)
     instance_id.renew_after_fork(provider)
     metrics.set_meter_provider(provider)
-    return [provider.shutdown]
+    return [provider]
 
 
-def _install_logs(resource: Resource, endpoint: Endpoint | None) -> list[_Shutdown]:
+def _install_logs(resource: Resource, endpoint: Endpoint | None) -> list[Part]:
     others = plugins.other_exporters(Signal.LOGS)
     if not (endpoint or others):
         return []
@@ -105,4 +109,4 @@ def _install_logs(resource: Resource, endpoint: Endpoint | None) -> list[_Shutdo
 
     if app_has_a_provider():
         return []
-    return [install_logger_provider(resource, endpoint, others).shutdown]
+    return [install_logger_provider(resource, endpoint, others)]

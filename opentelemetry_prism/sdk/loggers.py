@@ -9,7 +9,7 @@ from opentelemetry_prism.export.best_effort import BestEffortSender
 from opentelemetry_prism.export.endpoint import Endpoint
 from opentelemetry_prism.forks import importing
 from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.sdk.compat import logs
+from opentelemetry_prism.sdk.compat import forked, logs, own_metrics
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
 
 
@@ -37,9 +37,13 @@ def app_has_a_provider() -> bool:
 
 
 def install_logger_provider(resource: Resource, endpoint: Endpoint | None, others: list[Any]) -> Any:
-    provider = logs.sdk.LoggerProvider(resource=resource, shutdown_on_exit=False)
+    kind, batch = logs.sdk.LoggerProvider, logs.export.BatchLogRecordProcessor
+    provider = forked.build(
+        kind, resource=resource, shutdown_on_exit=False, **own_metrics.off_unless_asked(kind)
+    )
     for exporter in [OtlpLogExporter(endpoint), *others] if endpoint else others:
-        provider.add_log_record_processor(GenAIFilterProcessor(logs.export.BatchLogRecordProcessor(exporter)))
+        processor = forked.build(batch, exporter, **own_metrics.off_unless_asked(batch))
+        provider.add_log_record_processor(GenAIFilterProcessor(processor))
     logs.api.set_logger_provider(provider)
     logs.route_events_to(provider)
     return provider

@@ -23,6 +23,7 @@ from opentelemetry_prism.export.best_effort import BestEffortSender
 from opentelemetry_prism.export.endpoint import Endpoint
 from opentelemetry_prism.forks import importing
 from opentelemetry_prism.guard import Guard
+from opentelemetry_prism.sdk.compat import forked
 from opentelemetry_prism.sdk.lean_points import LeanPoint
 from opentelemetry_prism.sdk.views import low_cardinality_views
 from opentelemetry_prism.tracing import metrics
@@ -73,7 +74,12 @@ def meter_provider(resource: Resource, endpoint: Endpoint | None, others: list[A
     """`others` are exporters or, like Prometheus's, readers."""
     exporters = [OtlpMetricExporter(endpoint), *others] if endpoint else others
     readers = [
-        item if isinstance(item, MetricReader) else PeriodicExportingMetricReader(item) for item in exporters
+        item if isinstance(item, MetricReader) else forked.build(PeriodicExportingMetricReader, item)
+        for item in exporters
     ]
     metrics.point_class = LeanPoint
-    return MeterProvider(readers, resource, views=low_cardinality_views(), shutdown_on_exit=False)
+    provider = forked.build(
+        MeterProvider, readers, resource, views=low_cardinality_views(), shutdown_on_exit=False
+    )
+    forked.watch_instruments(provider)
+    return provider

@@ -1,5 +1,7 @@
 """Filter, journal and export in one span processor."""
 
+import time
+
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
@@ -10,6 +12,7 @@ from opentelemetry_prism.export.destinations import Destination, configured_dest
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.journal.format import Kind
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
+from opentelemetry_prism.sdk import last_signal
 from opentelemetry_prism.sdk.compat import late_gevent
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
@@ -56,10 +59,21 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
     def __init__(self, filter: GenAIAttributeFilter | None = None) -> None:
         config = settings.load()
         super().__init__(config, configured_destinations(config), filter)
+        last_signal.watch(shut_down=self.shutdown, flush=self._flush_before_a_handler)
+
+    def _flush_before_a_handler(self) -> None:
+        if self._recorder and not self._closed:
+            endings.finish_put_off()
+            delivery = self._recorder.delivery
+            delivery.send_until(time.monotonic() + delivery.config.exit_timeout / 2)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if self._recorder and _is_worth_showing_while_open(span):
+        if self._recorder is None:
+            return
+        if _is_worth_showing_while_open(span):
             self._recorder.record(Kind.START, span)
+        else:
+            self._recorder.filter.note_start(span, parent_context)
 
     def on_end(self, span: ReadableSpan) -> None:
         if self._recorder:
@@ -76,10 +90,15 @@ class ConfiguredSpanProcessor(PrismSpanProcessor):
     def __init__(self, config: settings.Settings, targets: tuple[Destination, ...]) -> None:
         Pipeline.__init__(self, config, targets, None)
 
-    def begin_exit(self) -> None:
+    def send_until(self, deadline: float) -> None:
         endings.finish_put_off()
         if self._recorder:
-            self._recorder.delivery.begin_exit()
+            self._recorder.delivery.send_until(deadline)
+
+    def begin_exit(self, began: float) -> None:
+        endings.finish_put_off()
+        if self._recorder:
+            self._recorder.delivery.begin_exit(began)
 
 
 def _is_worth_showing_while_open(span: Span) -> bool:

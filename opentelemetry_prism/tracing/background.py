@@ -1,11 +1,13 @@
-"""A short job on a thread of its own, started from any instruction."""
+"""A job on a thread of its own, started from any instruction."""
 
 import _thread
 from collections.abc import Callable
-from contextlib import suppress
 
 
-def start(job: Callable[[], object]) -> None:
-    """`threading.Thread.start` would take locks. With no thread to be had, the job's next caller does it."""
-    with suppress(RuntimeError):
+def start(job: Callable[[], object]) -> bool:
+    """`threading.Thread.start` would take locks. False if no thread is to be had."""
+    try:
         _thread.start_new_thread(job, ())
+    except RuntimeError:
+        return False
+    return True

@@ -13,7 +13,7 @@ from typing import Any
 from opentelemetry.metrics import CallbackOptions, Meter, Observation
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.forks import fork_waits
+from opentelemetry_prism.forks import fork_waits, note_use
 from opentelemetry_prism.guard import notice, report
 from opentelemetry_prism.tracing import background
 
@@ -39,7 +39,9 @@ def add(measurement: Measurement) -> None:
         notice("Measurements are being dropped, because the metrics SDK does not return.")
         return
     _waiting.append(measurement)
-    if waiting >= _BATCH:
+    if waiting == 1:
+        note_use()
+    elif waiting >= _BATCH:
         if waiting % _BATCH == 0 and not _worker:
             background.start(_work)
         if waiting > _SLOW_DOWN_AT:  # Many busy threads leave the worker too little time.

@@ -15,7 +15,7 @@ import pytest
 import requests
 
 from tests.support.otlp import attributes
-from tests.support.processes import BIN, environment, otel_prism, otel_prism_json
+from tests.support.processes import BIN, environment, otel_prism_json
 from tests.support.receiver import Receiver, wait_until
 
 APPS = Path(__file__).with_name("apps")
@@ -123,9 +123,6 @@ def test_a_request_is_one_trace_with_fastapi_and_requests(
             wait_until(every_worker_answers, timeout=90)
             if at_once:
                 wait_until_acknowledged(receiver, len(answers) * len(whole) + imports)
-    if workers == 1:
-        # uvicorn ends by raising SIGTERM again, which skips exit. Alone, it has no parent to send the rest.
-        otel_prism("flush", OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
 
     assert_each_once(receiver.spans, answers, whole, imports)
     passed_on = [call.headers["traceparent"].split("-")[1] for call in upstream.requests]

@@ -15,6 +15,7 @@ import wrapt
 from opentelemetry_prism.guard import guarded
 
 _HTTP = "opentelemetry_prism.export.http"
+_earlier_threads: list[threading.Thread] = []
 
 
 @functools.cache
@@ -41,6 +42,8 @@ def _on_event(event: object) -> None:
     step = getattr(event, "ENTRY_POINT_NAME", "").removeprefix("gevent.plugins.monkey.")
     if step == "will_patch_all":
         _let_our_threads_end()
+    elif step == "did_patch_all":
+        _unlist_our_threads()
     if _HTTP not in sys.modules:
         return
     if step == "will_patch_all":
@@ -53,7 +56,14 @@ def _let_our_threads_end() -> None:
     """An ending thread looks itself up by `get_ident()`. Once that is patched, it prints a KeyError."""
     for thread in threading.enumerate():
         if thread.name.startswith(("prism-", "Otel")):
+            _earlier_threads.append(thread)
             vars(thread)["_delete"] = functools.partial(vars(threading)["_active"].pop, thread.ident, None)
+
+
+def _unlist_our_threads() -> None:
+    """From Python 3.13, gevent's fork hook prints a TypeError if a listed thread is a real one."""
+    while _earlier_threads:
+        vars(_earlier_threads.pop())["_delete"]()
 
 
 def _use_patched_context() -> None:
