@@ -14,25 +14,41 @@ class Library(NamedTuple):
     entry_point: str
     floor: str
     newest: str
+    # Its Python loggers, whose lines can quote content. Each has children, and `*` is any text.
+    loggers: tuple[str, ...]
 
 
 LIBRARIES = {
     library.name: library
     for library in (
-        Library("openai", "prism_openai", "1.58.0", "3.76.1"),
-        Library("anthropic", "prism_anthropic", "0.56.0", "2.25.0"),
-        Library("openai-agents", "prism_openai_agents", "0.3.3", "0.30.0"),
-        Library("langchain-core", "prism_langchain", "0.3.77", "1.9.7"),
-        Library("langgraph", "prism_langgraph", "0.6.8", "1.3.6"),
-        Library("pydantic-ai-slim", "prism_pydantic_ai", "1.0.12", "2.84.0"),
-        Library("mcp", "prism_mcp", "1.15.0", "2.4.1"),
-        Library("claude-agent-sdk", "prism_claude_agent_sdk", "0.0.23", "0.2.205"),
-        Library("google-genai", "prism_google_genai", "1.40.0", "3.12.0"),
-        Library("litellm", "prism_litellm", "1.77.5", "1.115.1"),
-        Library("llama-index-core", "prism_llama_index", "0.14.3", "0.14.26"),
-        Library("chromadb", "prism_chromadb", "1.1.0", "1.5.9"),
-        Library("qdrant-client", "prism_qdrant", "1.15.1", "1.21.0"),
-        Library("sentence-transformers", "prism_sentence_transformers", "5.1.0", "6.3.0"),
+        Library("openai", "prism_openai", "1.58.0", "3.76.1", ("openai",)),
+        Library("anthropic", "prism_anthropic", "0.56.0", "2.25.0", ("anthropic",)),
+        Library(
+            "openai-agents",
+            "prism_openai_agents",
+            "0.3.3",
+            "0.30.0",
+            ("openai.agents", "openai-agents", "agents"),
+        ),
+        Library("langchain-core", "prism_langchain", "0.3.77", "1.9.7", ("langchain", "langchain_*")),
+        Library("langgraph", "prism_langgraph", "0.6.8", "1.3.6", ("langgraph", "langgraph_*")),
+        Library(
+            "pydantic-ai-slim", "prism_pydantic_ai", "1.0.12", "2.84.0", ("pydantic_ai", "pydantic_graph")
+        ),
+        Library("mcp", "prism_mcp", "1.15.0", "2.4.1", ("mcp", "fastmcp", "FastMCP")),
+        Library("claude-agent-sdk", "prism_claude_agent_sdk", "0.0.23", "0.2.205", ("claude_agent_sdk",)),
+        Library("google-genai", "prism_google_genai", "1.40.0", "3.12.0", ("google_genai", "google.genai")),
+        Library("litellm", "prism_litellm", "1.77.5", "1.115.1", ("LiteLLM*", "litellm")),
+        Library("llama-index-core", "prism_llama_index", "0.14.3", "0.14.26", ("llama_index", "workflows")),
+        Library("chromadb", "prism_chromadb", "1.1.0", "1.5.9", ("chromadb",)),
+        Library("qdrant-client", "prism_qdrant", "1.15.1", "1.21.0", ("qdrant_client",)),
+        Library(
+            "sentence-transformers",
+            "prism_sentence_transformers",
+            "5.1.0",
+            "6.3.0",
+            ("sentence_transformers",),
+        ),
     )
 }
 

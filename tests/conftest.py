@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from opentelemetry_prism import guard, settings
-from opentelemetry_prism.privacy import failed_traces
+from opentelemetry_prism.privacy import failed_errors, failed_traces
 from tests.support.groups import BaseExceptionGroup
 from tests.support.receiver import Receiver
 
@@ -23,6 +23,7 @@ def journal_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("OTEL_PRISM_DIR", str(tmp_path / "journal"))
     monkeypatch.setattr(guard, "_noticed", set())
     monkeypatch.setattr(failed_traces, "_generations", [set(), set()])
+    monkeypatch.setattr(failed_errors, "_generations", [failed_errors._new(), failed_errors._new()])
     settings.current.cache_clear()
     return tmp_path / "journal"
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from opentelemetry_prism.cli.options import dir_option, json_option, print_json
 from opentelemetry_prism.cli.terminal import plain
-from opentelemetry_prism.export.status import journal_status
+from opentelemetry_prism.export.status import describe_filtered, journal_status
 from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.timeline.wording import format_duration
 
@@ -31,6 +31,8 @@ def status(directory: Path, as_json: bool) -> None:
     click.echo(f"Dropped   {_counts(report['dropped'])}")
     if report["repaired"]:
         click.echo(f"Repaired  {_counts(report['repaired'])}")
+    if report["filtered_keys"]:
+        click.echo(f"Filtered  {describe_filtered(report['filtered_keys'])}")
     for destination in report["destinations"]:
         click.echo()
         _print_destination(destination)

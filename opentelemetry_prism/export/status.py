@@ -9,6 +9,7 @@ from opentelemetry_prism.journal.backlog import DestinationState, destination_st
 from opentelemetry_prism.journal.fingerprint import fingerprint, read_salt
 from opentelemetry_prism.journal.ledger import read_counts
 from opentelemetry_prism.journal.slots import UNBOUND
+from opentelemetry_prism.privacy.labels import clean_label
 
 
 def journal_status(directory: Path) -> dict[str, Any]:
@@ -27,8 +28,16 @@ def journal_status(directory: Path) -> dict[str, Any]:
         "local": sum(state.backlog.spans for state in states if state.key == UNBOUND),
         "dropped": dict(counts.dropped),
         "repaired": dict(counts.repaired),
+        "filtered_keys": sorted(counts.filtered_keys),
         "destinations": [_describe(state, configured=state.key in configured) for state in bound],
     }
+
+
+def describe_filtered(keys: list[str]) -> str:
+    names = ", ".join(clean_label(key, 200) for key in keys)
+    return (
+        f"{names}: dropped from GenAI spans as possible content. OTEL_PRISM_ALLOW_ATTRIBUTES lets a key pass"
+    )
 
 
 def _owed_by_slot(states: list[DestinationState]) -> dict[str, int]:

@@ -43,6 +43,7 @@ class Importer:
         self._last_seen: dict[int, int] = {}
         self._changed: set[int] = set()
         self._held: deque[ReadableSpan] = deque()
+        self._undecided: deque[ReadableSpan] = deque()
         self._read_journal()
         config = replace(config, directory=directory)
         self._delivery = Delivery.shared(config, configured_destinations(config))
@@ -60,6 +61,15 @@ class Importer:
         self._known.add(ids)
         if span.context.trace_id in self._open:
             self._changed.add(span.context.trace_id)
+        if not self._filter.is_undecided(span):
+            self._admit(span)
+            return
+        # A later span may show that its scope is a GenAI library's.
+        self._undecided.append(span)
+        if len(self._undecided) > _MAX_HELD_SPANS:
+            self._admit(self._undecided.popleft())
+
+    def _admit(self, span: ReadableSpan) -> None:
         if failed_traces.contains(span.context.trace_id) or not _has_error_text(span):
             self._record(span)
             return
@@ -78,6 +88,8 @@ class Importer:
     def close(self) -> tuple[bool, int]:
         """Delivers what it can. Returns whether the journal took all, and how many spans are unsent."""
         try:
+            while self._undecided:
+                self._admit(self._undecided.popleft())
             self._release_held()
             for trace_id in self._changed:
                 starts = [entry for ids, entry in self._open[trace_id].items() if ids not in self._known]

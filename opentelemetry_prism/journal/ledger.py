@@ -1,4 +1,7 @@
-"""Counts of dropped spans and repaired values, by reason: this process's own, and the directory's."""
+"""Counts of dropped spans and repaired values, by reason: this process's own, and the directory's.
+
+The directory also keeps the keys that the filter dropped. Their names stay on this machine.
+"""
 
 import json
 import os
@@ -13,6 +16,7 @@ from opentelemetry_prism.guard import notice, tell_listeners
 from opentelemetry_prism.journal import locks
 from opentelemetry_prism.journal.descriptors import Descriptor
 
+MAX_FILTERED_KEYS = 256
 _SAVE_INTERVAL = 1.0
 
 
@@ -46,6 +50,7 @@ class SpansDroppedError(Exception):
 class Counts:
     dropped: Counter[str] = field(default_factory=Counter)
     repaired: Counter[str] = field(default_factory=Counter)
+    filtered_keys: list[str] = field(default_factory=list)
 
 
 class Ledger:
@@ -69,7 +74,13 @@ class Ledger:
         self.own.repaired[reason] += 1
         self._record(Counts(repaired=Counter({reason: 1})))
 
-    def save(self) -> None:
+    def note_filtered(self, keys: set[str]) -> None:
+        """A span's end calls this, so it waits for no lock."""
+        if self._directory is not None:
+            self._unsaved.append(Counts(filtered_keys=sorted(keys)))
+            self.save(wait=0)
+
+    def save(self, wait: float = 0.1) -> None:
         """Adds to the directory's counts. What cannot be saved now is kept for the next time."""
         self._next_save = time.monotonic() + _SAVE_INTERVAL
         if self._directory is None or not self._unsaved:
@@ -79,8 +90,9 @@ class Ledger:
             while counts := self._unsaved.popleft():
                 unsaved.dropped += counts.dropped
                 unsaved.repaired += counts.repaired
+                unsaved.filtered_keys = _newest_keys(unsaved, counts)
         with suppress(OSError):
-            if _add_to_directory(self._directory, unsaved):
+            if _add_to_directory(self._directory, unsaved, wait):
                 return
         self._unsaved.append(unsaved)
 
@@ -94,9 +106,16 @@ class Ledger:
 def read_counts(directory: Path) -> Counts:
     try:
         stored = json.loads((directory / "counts.json").read_bytes())
-        return Counts(Counter(stored["dropped"]), Counter(stored["repaired"]))
+        counts = Counts(Counter(stored["dropped"]), Counter(stored["repaired"]))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return Counts()
+    if isinstance(keys := stored.get("filtered_keys"), list):
+        counts.filtered_keys = [key for key in keys if isinstance(key, str)]
+    return counts
+
+
+def _newest_keys(older: Counts, newer: Counts) -> list[str]:
+    return list(dict.fromkeys(older.filtered_keys + newer.filtered_keys))[-MAX_FILTERED_KEYS:]
 
 
 def _is_newer(directory: Path) -> bool:
@@ -106,8 +125,8 @@ def _is_newer(directory: Path) -> bool:
         return False
 
 
-def _add_to_directory(directory: Path, counts: Counts) -> bool:
-    held = locks.lock(directory / "counts.lock", wait=0.1)
+def _add_to_directory(directory: Path, counts: Counts, wait: float) -> bool:
+    held = locks.lock(directory / "counts.lock", wait)
     if held is None:
         return False
     with held:
@@ -118,6 +137,7 @@ def _add_to_directory(directory: Path, counts: Counts) -> bool:
             "version": 1,
             "dropped": total.dropped + counts.dropped,
             "repaired": total.repaired + counts.repaired,
+            "filtered_keys": _newest_keys(total, counts),
         }
         with Descriptor(directory / "counts.new", os.O_WRONLY | os.O_TRUNC) as file:
             data = json.dumps(document).encode()

@@ -6,6 +6,7 @@ A table is a list of patterns: `*` is any text, `#` an index, and `{a,b}` either
 import re
 
 from opentelemetry_prism.conventions import CONVERSATION_ID, RUN_ID, SCOPE_NAME
+from opentelemetry_prism.libraries import LIBRARIES
 
 _SYNTAX = {"*": ".*", "#": r"\d+", "{": "(?:", ",": "|", "}": ")", ".": r"\."}
 
@@ -14,13 +15,27 @@ def _table(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns.translate(str.maketrans(_SYNTAX)).split()), re.DOTALL)
 
 
-# A Python logger's name is its records' scope, and the client libraries' debug lines quote requests.
-SCOPES = _table(f"""
-    {SCOPE_NAME}{{,.*}} com.anthropic.sdk.* openinference.* pydantic{{-,_}}ai* langsmith* langfuse* traceloop*
-    {{openai,anthropic}}{{,.*}} mcp-python-sdk opentelemetry.{{util,instrumentation}}.genai*
-    {{logfire,opentelemetry.instrumentation}}.{{openai,anthropic,google_genai,google_generativeai,vertexai}}*
-    {{logfire,opentelemetry.instrumentation}}.{{langchain,llamaindex,litellm,crewai,mcp,bedrock,cohere}}*
-    opentelemetry.instrumentation.{{ollama,mistralai,groq,together,watsonx,haystack,replicate,transformers}}*
+OWN_SCOPES = _table(f"{SCOPE_NAME}{{,.*}}")
+
+SCOPES = _table("""
+    com.anthropic.* openinference.* pydantic{-,_}ai* langsmith* langfuse* traceloop*
+    {openai,anthropic}{,.*} mcp-python-sdk opentelemetry.{util,instrumentation}.genai*
+    {logfire,opentelemetry.instrumentation}.{openai,anthropic,google_genai,google_generativeai,vertexai}*
+    {logfire,opentelemetry.instrumentation}.{langchain,llamaindex,litellm,crewai,mcp,bedrock,cohere}*
+    opentelemetry.instrumentation.{ollama,mistralai,groq,together,watsonx,haystack,replicate,transformers}*
+    gcp.vertex.agent* google{.,_}adk* strands{,.*,-agents*} claude{-,_}code* gemini{-,_}cli* codex{-,_}*
+    agent_framework* semantic_kernel* autogen{,_*,-*} crewai* haystack* smolagents* livekit{-,.}agents*
+    openlit* litellm* genkit* @{arizeai,traceloop,mastra,ai-sdk}/*
+""")
+VERCEL_SCOPE = "ai"
+
+# A Python logger's name is its records' scope.
+LOGGERS = _table(" ".join(f"{name}{{,.*}}" for library in LIBRARIES.values() for name in library.loggers))
+
+GENERAL_SCOPES = _table("""
+    opentelemetry.instrumentation.{asgi,wsgi,fastapi,starlette,flask,django,falcon,tornado,pyramid,aws_lambda}*
+    opentelemetry.instrumentation.{requests,httpx,urllib,aiohttp,grpc,celery,boto,aiobotocore,redis,pymongo}*
+    opentelemetry.instrumentation.{dbapi,sqlalchemy,sqlite3,psycopg,asyncpg,mysql,pymysql}*
 """)
 
 # A key or an event name in one of these marks its span or log record as GenAI.
@@ -28,6 +43,18 @@ NAMESPACES = _table("""
     {gen_ai,llm,mcp,rag,openai,anthropic,openinference,traceloop,pydantic_ai,langfuse,langsmith,langgraph}.*
     {pinecone,qdrant,db.chroma,db.milvus,db.marqo,reranker,prism}.*
     {input,output}.value retrieval.documents* embedding.embeddings*
+""")
+
+# These mark a span too, but their dialects have no table here, so the rule for unknown keys decides.
+MARKERS = _table("""
+    {gcp.vertex.agent,claude_code,gemini_cli}.*
+    ai.{operationId,prompt,prompt.*,model.id,model.provider} ai.{toolCall,response,usage,telemetry}.*
+""")
+
+# In lower case. An app may use such keys too, so they mark only the spans of an installed package.
+HINTS = _table("""
+    {,*.,*_}llm{.,_}* *{system,user}{,.,_}prompt*
+    {,*.,*_}tool{,.,_}{call,arg,input,output,result,response,param}*
 """)
 
 # Stamped on every span of a session, so they say nothing of the span's own kind.
@@ -91,6 +118,12 @@ METADATA = _table("""
     langfuse.experiment.{id,name,dataset.id,item.id,item.version,item.root_observation_id}
 
     langsmith.span.kind langsmith.metadata.{ls_integration,langgraph_{node,step,path,triggers,checkpoint_ns}}
+""")
+
+# Another library's GenAI span keeps these whatever their values, as any other span does.
+STANDARD = _table("""
+    {http,server,db,code,url,network,net,user_agent,rpc,jsonrpc}.* client.{address,port} thread.{id,name}
+    peer.service session.id agent.name agent_name model_name graph.node.{id,name,parent_id} ai.model.id
 """)
 
 # Open families of counts. Only a number passes, so a member that holds text cannot slip through.

@@ -1,12 +1,13 @@
 """The decision for one key: whether it passes, given where it stands and what the user asked for."""
 
 import enum
+import functools
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from typing import Any
 
-from opentelemetry_prism.privacy import dialects
+from opentelemetry_prism.privacy import dialects, unknown
 from opentelemetry_prism.privacy.masking import mask
 
 # Returns what passes of a value, or None when nothing does.
@@ -26,8 +27,10 @@ class Place(enum.IntEnum):
     GENAI_EVENT = 3
 
 
+@functools.lru_cache(4096)
 def marks_genai(name: str) -> bool:
-    return bool(dialects.NAMESPACES.fullmatch(name)) and not dialects.CONTEXT_KEYS.fullmatch(name)
+    marks = dialects.NAMESPACES.fullmatch(name) or dialects.MARKERS.fullmatch(name)
+    return bool(marks) and not dialects.CONTEXT_KEYS.fullmatch(name)
 
 
 class KeyRules:
@@ -35,18 +38,26 @@ class KeyRules:
         self._allow = _globs(allow)
         self._deny = _globs(deny)
 
-    def decide(self, key: str, place: Place, content: bool) -> bool | Reducer:
-        """True keeps the value and False drops it."""
+    def decide(self, key: str, place: Place, content: bool, foreign: bool) -> bool | Reducer:
+        """True keeps the value and False drops it. `foreign` says that neither we nor the app made it."""
         if self._deny.match(key) or mask(key) != key:
             return False
         if place is Place.PLAIN or self._allow.match(key) or dialects.METADATA.fullmatch(key):
             return True
         if dialects.ERROR_TEXT.fullmatch(key):
             return content
-        return place is Place.FAILED_TRACE or _decide_genai(key, place, content)
+        return place is Place.FAILED_TRACE or _decide_genai(key, place, content, foreign)
+
+    def allows(self, key: str) -> bool:
+        return bool(self._allow.match(key))
+
+    def is_unexpected_drop(self, key: str) -> bool:
+        """Whether a user who misses this key needs to be told why."""
+        known = dialects.CONTENT.fullmatch(key) or dialects.ERROR_TEXT.fullmatch(key)
+        return not known and not self._deny.match(key) and mask(key) == key
 
 
-def _decide_genai(key: str, place: Place, content: bool) -> bool | Reducer:
+def _decide_genai(key: str, place: Place, content: bool, foreign: bool) -> bool | Reducer:
     if dialects.CONTENT.fullmatch(key):
         return content
     if dialects.NUMBERS.fullmatch(key):
@@ -57,7 +68,11 @@ def _decide_genai(key: str, place: Place, content: bool) -> bool | Reducer:
         return _bare_url
     if dialects.NAMESPACES.fullmatch(key) or dialects.SHARED_NAMESPACES.fullmatch(key):
         return False
-    return content or place is not Place.GENAI_EVENT
+    if content or place is Place.GENAI_EVENT:
+        return content
+    if not foreign or dialects.STANDARD.fullmatch(key):
+        return True
+    return (key.startswith("app.") and not unknown.suggests_content(key)) or unknown.decide(key)
 
 
 def _globs(patterns: Iterable[str]) -> re.Pattern[str]:

@@ -29,6 +29,7 @@ class GenAIFilterProcessor(SpanProcessor):
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         """The live span goes through as it is, since a processor may set attributes on it."""
+        self._filter.note_start(span, parent_context)
         with _GUARD:
             self._other.on_start(span, parent_context=parent_context)
 
@@ -103,7 +104,7 @@ def _filtered_log(original: Any, filter: GenAIAttributeFilter) -> Any:
     event_name, body, attributes, resource, scope = log_records.parts_of(original)
     span = get_current_span(log_records.context_of(original))
     # A span that has recorded its failure may still be open when the application logs the error.
-    if isinstance(span, ReadableSpan) and "exception.type" in (attributes or ()):
+    if isinstance(span, ReadableSpan) and ("exception.type" in (attributes or ()) or not span.status.is_ok):
         filter.note_failure(span)
     trace_id = original.log_record.trace_id or span.get_span_context().trace_id
     kept = filter.filter_log(scope.name if scope else "", event_name, trace_id, body, attributes)

@@ -39,6 +39,7 @@ class Recorder:
         }
         # Keyed by identity, since hashing a Resource is slow. The value keeps those objects alive.
         self._sources: dict[tuple[int, int], tuple[Source, object, object]] = {}
+        self._dropped_keys, self._keys_noted = attribute_filter.dropped_keys, 0
         endings.journals.add(self)
 
     def record(self, kind: Kind, span: ReadableSpan) -> None:
@@ -53,6 +54,10 @@ class Recorder:
                 known = self._sources.get((id(span.resource), id(span.instrumentation_scope)))
                 source = known[0] if known else self._new_source(span)
                 self.delivery.append(tuple.__new__(Entry, (kind, source, payload, names)))
+            if len(self._dropped_keys) != self._keys_noted:
+                keys = self._dropped_keys.copy()
+                self._keys_noted = len(keys)
+                self.delivery.process().ledger.note_filtered(keys)
         except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
             report("Recording a span", error)
             if kind is Kind.SPAN:

@@ -15,7 +15,7 @@ from opentelemetry_prism.conventions import LOCAL_NAME_ATTRIBUTES
 from opentelemetry_prism.journal.attributes import INT64_END, MAX_CACHED_PAIRS, AttributeEncoder, Column
 from opentelemetry_prism.journal.encoding import SPAN_ATTRIBUTE, routine_span
 from opentelemetry_prism.journal.wire import nested
-from opentelemetry_prism.privacy import failed_traces, masking
+from opentelemetry_prism.privacy import failed_errors, failed_traces, masking, unknown
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 
 _MAX_SHAPES = 1024
@@ -43,6 +43,8 @@ _UNUSUAL = attrgetter(
 class _Shape(NamedTuple):
     columns: list[Column]
     is_genai: bool
+    is_foreign: bool
+    error_keys: tuple[str, ...]
 
 
 class RoutineEncoder:
@@ -65,8 +67,18 @@ class RoutineEncoder:
             values = attributes.values()
             key = (scope, *attributes, *map(type, values))
             shape = self._shapes.get(key) or self._new_shape(key, span)
-            if shape is None or (not shape.is_genai and failed_traces.contains(context.trace_id)):
+            if shape is None or (shape.is_foreign and not unknown.is_short_name(name)):
                 return None
+            if not shape.is_genai:
+                if self._filter.is_genai_scope(scope):  # It has shown a marker since.
+                    self._shapes.pop(key, None)
+                    return None
+                if failed_traces.contains(context.trace_id):
+                    return None
+                if shape.error_keys and any(
+                    failed_errors.is_quoted_in(attributes.get(x)) for x in shape.error_keys
+                ):
+                    return None
             fields = b"".join(map(getitem, shape.columns, values))
             return routine_span(
                 context, parent, self._names.get(name) or self._name(name), kind, start, end, fields
@@ -80,16 +92,16 @@ class RoutineEncoder:
         found = self._filter.screens(span, keys)
         if found is None or not set(keys).isdisjoint(LOCAL_NAME_ATTRIBUTES):
             return None
-        is_genai, screens = found
+        is_genai, is_foreign, error_keys, screens = found
         if len(self._shapes) >= _MAX_SHAPES:
             self._forget(self._secrets)
         columns = [
             self._columns.setdefault(
-                (name, kind, is_genai), Column(SPAN_ATTRIBUTE, name, self._encoder, screen)
+                (name, kind, is_genai, is_foreign), Column(SPAN_ATTRIBUTE, name, self._encoder, screen)
             )
             for name, kind, screen in zip(keys, types, screens, strict=True)
         ]
-        shape = self._shapes[key] = _Shape(columns, is_genai)
+        shape = self._shapes[key] = _Shape(columns, is_genai, is_foreign, error_keys)
         return shape
 
     def _name(self, name: str) -> bytes:
@@ -101,6 +113,6 @@ class RoutineEncoder:
 
     def _forget(self, secrets: object) -> None:
         self._shapes: dict[tuple[Any, ...], _Shape] = {}
-        self._columns: dict[tuple[str, type, bool], Column] = {}
+        self._columns: dict[tuple[str, type, bool, bool], Column] = {}
         self._names: dict[str, bytes] = {}
         self._secrets, self._encoder.cached = secrets, 0

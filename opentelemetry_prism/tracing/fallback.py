@@ -8,11 +8,13 @@ from opentelemetry.context import Context
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import Guard
+from opentelemetry_prism.privacy import failed_errors
 from opentelemetry_prism.tracing import ambient, content, values
 from opentelemetry_prism.tracing.model_calls import ModelCall
 from opentelemetry_prism.tracing.scopes import Scope
 
 _OPENING = Guard("Starting a span")
+_NOTING = Guard("Ending a span")
 
 
 class FallbackCall(ModelCall):
@@ -52,6 +54,9 @@ class FallbackCall(ModelCall):
             self._steps.clear()
             if self.run is not None:
                 self.run.release(self)
+            if isinstance(error, Exception):  # A framework words the client's error anew.
+                with _NOTING:
+                    failed_errors.add(error)
 
     @property
     def context(self) -> Context | None:

@@ -16,7 +16,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded, report
-from opentelemetry_prism.privacy import failed_traces
+from opentelemetry_prism.privacy import failed_errors, failed_traces
 from opentelemetry_prism.tracing import ambient, content, endings, metrics, outcomes, providers, values
 from opentelemetry_prism.tracing.decorators import F, decorate
 
@@ -224,6 +224,7 @@ class Scope:
             self.span.set_status(StatusCode.ERROR)
             # No processor sees an unsampled span, but its trace's log records are still exported.
             failed_traces.add(self.span.get_span_context().trace_id)
+            failed_errors.add(error)
         self._conclude(ended_at)
         if self._buffered:
             self.span.set_attributes(self._buffered)

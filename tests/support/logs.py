@@ -1,6 +1,7 @@
 """Log records, emitted in the way that the installed SDK offers."""
 
 import inspect
+import logging
 import time
 import traceback
 import warnings
@@ -56,3 +57,14 @@ def encoded(records):
 
 def as_json(record):
     return (record if hasattr(record, "to_json") else record.log_record).to_json()
+
+
+class Handler(logging.Handler):
+    """From Python's logging to the global provider. The SDK's own handler left it for another package."""
+
+    def emit(self, record):
+        error = record.exc_info[1] if record.exc_info else None
+        extra = {
+            key: value for key, value in vars(record).items() if key not in vars(logging.makeLogRecord({}))
+        }
+        emit(logs.api.get_logger(record.name), body=record.getMessage(), attributes=extra, exception=error)

@@ -17,6 +17,7 @@ from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients import headers, peers
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedBody
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
+from opentelemetry_prism.privacy import failed_errors
 from opentelemetry_prism.tracing import ambient, content
 from opentelemetry_prism.tracing.model_calls import ModelCall
 from opentelemetry_prism.tracing.scopes import current_scope
@@ -48,6 +49,9 @@ class Attempt(ModelCall):
         self._buffered.update(headers.attributes(response.headers.raw))
         if not 200 <= status < 300:
             self.end(str(status))
+            # The library raises later. Its message is this and a JSON body, or any other body alone.
+            failed_errors.add_text(f"Error code: {status} -")
+            failed_errors.add_text(response.is_closed and response.content.decode(errors="replace"))
         elif response.is_closed and not self.streams:
             self.finish_with(response.content)
         else:

@@ -15,7 +15,7 @@ from opentelemetry_prism.export.endpoint import (
     export_was_asked_for,
     exporter_names,
 )
-from opentelemetry_prism.export.status import journal_status
+from opentelemetry_prism.export.status import describe_filtered, journal_status
 from opentelemetry_prism.export.transport import OtlpTransport
 from opentelemetry_prism.sdk.diagnosis.coverage import libraries
 from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
@@ -61,6 +61,8 @@ def _journal(directory: Path | None) -> Iterator[Finding]:
         yield Finding("journal", str(directory), f"{detail}. See `otel-prism status`", Level.NOTE)
     else:
         yield Finding("journal", str(directory), detail)
+    if status["filtered_keys"]:
+        yield Finding("journal", "filtered keys", describe_filtered(status["filtered_keys"]), Level.NOTE)
     for destination in status["destinations"]:
         error = destination.get("last_error")
         failing = error and error["time"] > destination.get("last_success", 0)
