@@ -3,9 +3,10 @@
 Names load on first use, so that importing the package costs a traced program next to nothing.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from opentelemetry_prism import late_imports as _late_imports
+from opentelemetry_prism import stand_ins as _stand_ins
 from opentelemetry_prism.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -70,19 +71,28 @@ _DEFINED_IN = {
     "workflow": "tracing.workflows",
     "EventAdapter": "tracing.events.adapter",
 }
+_TRACING_API = ("tracing.", "privacy.masking", "sdk.configuration")
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any misspelt name.
     __all__ = sorted([*_DEFINED_IN, *_SUBMODULES])
 
     def __getattr__(name: str) -> object:
-        if name in _SUBMODULES:
-            value = import_module(f"{__name__}.{_SUBMODULES[name]}")
-        elif name in _DEFINED_IN:
-            value = getattr(import_module(f"{__name__}.{_DEFINED_IN[name]}"), name)
-        else:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value
-        return value
+        try:
+            return _load(name)
+        except (OSError, ImportError) as error:
+            in_api = (_SUBMODULES | _DEFINED_IN)[name].startswith(_TRACING_API)
+            if in_api and _late_imports.lacks_descriptor(error):
+                return _stand_ins.StandIn(name, lambda: _load(name))
+            raise
+
+    def _load(name: str) -> object:
+        if name not in globals():
+            module = _late_imports.load(_SUBMODULES.get(name) or _DEFINED_IN[name])
+            globals()[name] = module if name in _SUBMODULES else getattr(module, name)
+        _stand_ins.make_postponed_calls()
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return __all__

@@ -22,6 +22,7 @@ _POLL_SECONDS = 0.002
 # system's ids, which greenlets share.
 _blocks: dict[tuple[int, object], float] = {}
 _forks: dict[int, float] = {}
+_turn: dict[str, object] = {}
 _starts: list[Callable[[], object]] = []
 _starts_due: list[Callable[[], object]] = []
 _unused = False
@@ -73,8 +74,15 @@ def _another_thread_forks() -> bool:
 @contextmanager
 def importing() -> Iterator[None]:
     """Around an import that is put off until its first use, which may be at exit."""
-    with fork_waits(2.0):
-        yield
+    # One at a time: once gevent has patched, a real thread that waits for an import lock is never woken.
+    token, deadline = object(), time.monotonic() + 2
+    try:
+        while _turn.setdefault("import", token) is not token and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        with fork_waits(2.0):
+            yield
+    finally:
+        _turn.clear()
     # Any `eval`, as in `namedtuple`, makes Python forget an unhandled Ctrl-C and exit with 1. An `exec` that
     # raises one reminds it. At a prompt, Ctrl-C has ended nothing.
     if type(getattr(sys, "last_value", None)) is KeyboardInterrupt and not hasattr(sys, "ps1"):
@@ -98,6 +106,7 @@ def _in_child() -> None:
     global _unused
     _unused, _starts_due[:] = True, _starts
     _blocks.clear()
+    _turn.clear()
     _forks.clear()
 
 

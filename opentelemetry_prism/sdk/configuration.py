@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from opentelemetry_prism import guard, settings
+from opentelemetry_prism import guard, late_imports, settings
 from opentelemetry_prism.guard import ErrorListener, Guard, notice
 from opentelemetry_prism.sdk import variables
 
@@ -30,6 +30,7 @@ def configure(
     with Guard("Configuration"):
         if on_error is not None and on_error not in guard.error_listeners:
             guard.error_listeners.append(on_error)
+        late_imports.require_descriptors(1)  # Fails before anything is half set up.
         if set_up(service_name, endpoint, headers, carry_to_threads=instrument) and instrument:
             from opentelemetry_prism.sdk.plugins import instrument_libraries
 

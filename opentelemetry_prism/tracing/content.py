@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from opentelemetry_prism import settings
-from opentelemetry_prism.guard import Guard
+from opentelemetry_prism import late_imports, settings
+from opentelemetry_prism.guard import Guard, report
 
 if TYPE_CHECKING:
     from opentelemetry_prism.tracing.scopes import Scope
@@ -81,15 +81,16 @@ def _follow(config: settings.Settings) -> None:
     """`_config` is set last, so that no thread starts a run while the consumers are still loading."""
     global _config, _configured
     wanted: list[Consumer] = []
-    with _GUARD:
-        if config.content_on_spans and not config.disabled:
-            from opentelemetry_prism.tracing.consumers import span_content
-
-            wanted.append(span_content.consume)
-    with _GUARD:
-        if config.trajectory_path and not config.disabled:
-            from opentelemetry_prism.tracing.consumers import trajectory
-
-            wanted.append(trajectory.consume)
+    settled = True
+    for name, asked_for in (
+        ("span_content", config.content_on_spans),
+        ("trajectory", config.trajectory_path),
+    ):
+        if asked_for and not config.disabled:
+            try:
+                wanted.append(late_imports.load(f"tracing.consumers.{name}").consume)
+            except Exception as error:  # noqa: BLE001
+                report("A content consumer", error)
+                settled = settled and not late_imports.lacks_descriptor(error)
     _consumers[:] = dict.fromkeys([*wanted, *(each for each in _consumers if each not in _configured)])
-    _config, _configured = config, wanted
+    _config, _configured = config if settled else None, wanted
