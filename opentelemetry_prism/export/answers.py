@@ -41,6 +41,12 @@ INSECURE = Answer(
     "credentials are not sent unencrypted to another host. Use https, or set "
     "OTEL_PRISM_ALLOW_INSECURE_HTTP=true",
 )
+TLS_FAILED = Answer(
+    Verdict.RETRY, "TLS failed. Check OTEL_EXPORTER_OTLP_CERTIFICATE and the client certificate"
+)
+PROXY_FAILED = Answer(Verdict.RETRY, "the proxy cannot be reached, or refuses")
+CONNECTION_FAILED = Answer(Verdict.RETRY, "the connection failed. Check that the backend is running")
+NO_DESCRIPTOR = Answer(Verdict.RETRY, "the process has no file descriptor free")
 CHECK_CREDENTIALS = "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS"
 CHECK_ENDPOINT = "Check OTEL_EXPORTER_OTLP_ENDPOINT and OTEL_EXPORTER_OTLP_PROTOCOL"
 CHECK_REQUIREMENTS = "If it refuses every request, it may need a header or another protocol"

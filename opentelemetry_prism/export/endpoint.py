@@ -18,6 +18,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # Python's exporters read the timeout in seconds and the specification in milliseconds. From here up, only
 # the specification's reading makes sense.
 _MILLISECONDS_FROM = 500
+# A far longer one overflows the clocks of sockets and of gRPC.
+_MAX_TIMEOUT = 86_400
 
 
 class Signal(StrEnum):
@@ -141,7 +143,7 @@ def resolve(
         protocol=protocol,
         url=address,
         headers=headers,
-        timeout=(timeout / 1000 if timeout >= _MILLISECONDS_FROM else timeout) or None,
+        timeout=min(timeout / 1000 if timeout >= _MILLISECONDS_FROM else timeout, _MAX_TIMEOUT) or None,
         compression=settings.choice(_variable(signal, "COMPRESSION"), compressions, "none"),
         certificate=settings.text(_variable(signal, "CERTIFICATE")),
         client_certificate=settings.text(_variable(signal, "CLIENT_CERTIFICATE")),

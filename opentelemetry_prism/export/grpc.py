@@ -2,16 +2,15 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import grpc
 from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from opentelemetry_prism.export import answers
+from opentelemetry_prism.export import answers, grpc_settings
 from opentelemetry_prism.export.answers import Answer, Verdict
 from opentelemetry_prism.export.credentials import from_provider
 from opentelemetry_prism.export.endpoint import Endpoint, Signal
@@ -33,7 +32,14 @@ _OPTIONS = (
 )
 # The status code alone does not tell a size limit from a rate limit. The server's text does.
 _TOO_LARGE = re.compile("larger than max|exceeds maximum size|message length too large")
+# Nor does it tell the server's UNAVAILABLE from a failure to reach the server.
+_NOT_CONNECTED = re.compile("failed to connect to all addresses|DNS resolution failed|errors resolving")
+_TLS = re.compile(r"\b(ssl|tls|tsi)|handshake failed|peer name|hostname verification|ALPN", re.IGNORECASE)
+# Under TLS 1.3 a server refuses the client's certificate only after the handshake, by hanging up.
+_HUNG_UP = re.compile("socket closed|connection reset|broken pipe|end of tcp stream", re.IGNORECASE)
+_BUSY = (Verdict.RETRY, "The backend is busy or down")
 _VERDICTS = {
+    grpc.StatusCode.RESOURCE_EXHAUSTED: (Verdict.REFUSED, "See the backend's limits and quotas"),
     grpc.StatusCode.INVALID_ARGUMENT: (Verdict.REFUSED, answers.CHECK_REQUIREMENTS),
     grpc.StatusCode.INTERNAL: (Verdict.SERVER_ERROR, "See the backend's log"),
     grpc.StatusCode.UNKNOWN: (Verdict.SERVER_ERROR, "See the backend's log"),
@@ -50,29 +56,29 @@ class GrpcConnection:
     def __init__(self, endpoint: Endpoint) -> None:
         if endpoint.would_expose_credentials(list(endpoint.headers)):
             raise SetupError(answers.INSECURE.cause)
-        parts = urlsplit(endpoint.url)
-        target, compression = parts.netloc.rpartition("@")[2], _COMPRESSIONS[endpoint.compression]
-        if parts.scheme == "https":
-            self._channel = grpc.secure_channel(target, _credentials(endpoint), _OPTIONS, compression)
+        self._metadata = grpc_settings.metadata(endpoint)
+        self._secure = urlsplit(endpoint.url).scheme == "https"
+        # Credentials for a loopback address must not leave the host by way of $http_proxy.
+        exposed = not self._secure and endpoint.has_credentials(list(endpoint.headers))
+        self._proxy = None if exposed and not endpoint.allow_insecure else grpc_settings.proxy()
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(self._proxy is not None)))
+        target, compression = grpc_settings.target(endpoint), _COMPRESSIONS[endpoint.compression]
+        if self._secure:
+            self._channel = grpc.secure_channel(target, _credentials(endpoint), options, compression)
         else:
-            # Credentials for a loopback address must not leave the host by way of $http_proxy.
-            direct = not endpoint.allow_insecure and endpoint.has_credentials(list(endpoint.headers))
-            options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not direct)))
             self._channel = grpc.insecure_channel(target, options, compression)
         self._export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
             _METHODS[endpoint.signal]
         )
-        self._metadata = tuple(endpoint.headers.items())
 
     def post(self, body: bytes, timeout: float | None) -> Answer:
         try:
             return read_success(self._export(body, timeout, self._metadata), "application/x-protobuf")
         except grpc.RpcError as error:
+            details = error.details() or ""
+            if error.code() is grpc.StatusCode.UNAVAILABLE and _NOT_CONNECTED.search(details):
+                return _from_connection_failure(details, self._proxy, secure=self._secure)
             return _from_error(error)
-        except ValueError:
-            return Answer(
-                Verdict.HOLD, "a header is not valid gRPC metadata. Check OTEL_EXPORTER_OTLP_HEADERS"
-            )
 
     def close(self) -> None:
         self._channel.close()
@@ -81,11 +87,21 @@ class GrpcConnection:
 def _credentials(endpoint: Endpoint) -> grpc.ChannelCredentials:
     if endpoint.credential_provider:
         return from_provider(endpoint.credential_provider, grpc.ChannelCredentials)
-    paths = (endpoint.certificate, endpoint.client_key, endpoint.client_certificate)
-    try:
-        return grpc.ssl_channel_credentials(*(Path(path).read_bytes() if path else None for path in paths))
-    except OSError as error:
-        raise SetupError(f"the certificate file {error.filename} cannot be read") from error
+    return grpc.ssl_channel_credentials(
+        grpc_settings.authorities(endpoint), *grpc_settings.key_and_chain(endpoint)
+    )
+
+
+def _from_connection_failure(details: str, proxy: SplitResult | None, *, secure: bool) -> Answer:
+    """gRPC's own text is never shown: it can quote an address."""
+    if "HTTP proxy" in details:
+        return answers.PROXY_FAILED
+    if secure and "failed to connect" in details and (_TLS.search(details) or _HUNG_UP.search(details)):
+        return answers.TLS_FAILED
+    # The text names the address that was tried, which is not the proxy's if $no_proxy applies.
+    if proxy and re.search(rf":{proxy.port or 443}\b|for {re.escape(proxy.hostname or '')}\b", details):
+        return answers.PROXY_FAILED
+    return answers.CONNECTION_FAILED
 
 
 def _from_error(error: grpc.RpcError) -> Answer:
@@ -93,20 +109,22 @@ def _from_error(error: grpc.RpcError) -> Answer:
     retry_after = _retry_after(error)
     if _TOO_LARGE.search(error.details() or ""):
         return Answer(Verdict.TOO_LARGE, f"gRPC {code.name}. The request is too large for it")
-    verdict, advice = _VERDICTS.get(code, (Verdict.RETRY, "The backend is busy or down"))
+    will_recover = code is grpc.StatusCode.RESOURCE_EXHAUSTED and retry_after is not None
+    verdict, advice = _BUSY if will_recover else _VERDICTS.get(code, _BUSY)
     timed_out = code is grpc.StatusCode.DEADLINE_EXCEEDED
-    return Answer(verdict, f"gRPC {code.name}. {advice}", retry_after, timed_out=timed_out)
+    return Answer(verdict, f"gRPC {code.name}. {advice}", retry_after or 0, timed_out=timed_out)
 
 
-def _retry_after(error: grpc.RpcError) -> float:
-    info = RetryInfo()
+def _retry_after(error: grpc.RpcError) -> float | None:
+    """None if the server sent no RetryInfo."""
+    info, found = RetryInfo(), False
     metadata: Any = error.trailing_metadata()
     with suppress(DecodeError):
         for key, value in metadata or ():
             if key == "google.rpc.retryinfo-bin":
                 info.ParseFromString(value)
+                found = True
             elif key == "grpc-status-details-bin":
-                for detail in Status.FromString(value).details:
-                    detail.Unpack(info)
-    seconds: float = info.retry_delay.ToNanoseconds() / 1e9
-    return min(max(0, seconds), answers.MAX_RETRY_AFTER)
+                found |= any(detail.Unpack(info) for detail in Status.FromString(value).details)
+    seconds: float = info.retry_delay.seconds + info.retry_delay.nanos / 1e9
+    return min(max(0, seconds), answers.MAX_RETRY_AFTER) if found else None

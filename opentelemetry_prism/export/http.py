@@ -13,11 +13,13 @@ from typing import Any
 import requests
 from requests.utils import select_proxy
 
-from opentelemetry_prism.export.answers import INSECURE, Answer, Verdict, from_http_status
+from opentelemetry_prism.export import answers
+from opentelemetry_prism.export.answers import Answer, Verdict, from_http_status
 from opentelemetry_prism.export.credentials import from_provider
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
 from opentelemetry_prism.export.otlp_json import to_json
 from opentelemetry_prism.export.replies import read_retry_after, read_success
+from opentelemetry_prism.export.sockets import check_sockets_of
 from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.version import __version__
 
@@ -38,6 +40,7 @@ class HttpConnection:
         self._endpoint = endpoint
         provider = endpoint.credential_provider
         self._session = from_provider(provider, requests.Session) if provider else requests.Session()
+        check_sockets_of(self._session)
         media_type = "application/json" if endpoint.protocol is Protocol.JSON else "application/x-protobuf"
         self._headers = {"user-agent": f"opentelemetry-prism/{__version__}", **endpoint.headers}
         self._headers["content-type"] = media_type
@@ -57,7 +60,7 @@ class HttpConnection:
     def post(self, body: bytes, timeout: float | None) -> Answer:
         endpoint = self._endpoint
         if self._insecure:
-            return INSECURE
+            return answers.INSECURE
         if endpoint.protocol is Protocol.JSON:
             body = to_json(body, endpoint.signal)
         if endpoint.compression:
@@ -116,15 +119,13 @@ def _from_error(error: Exception) -> Answer:
     if isinstance(error, requests.ReadTimeout):
         return Answer(Verdict.RETRY, "no answer in time", timed_out=True)
     if isinstance(error, requests.exceptions.SSLError):
-        return Answer(
-            Verdict.RETRY, "TLS failed. Check OTEL_EXPORTER_OTLP_CERTIFICATE and the client certificate"
-        )
+        return answers.TLS_FAILED
     if isinstance(error, requests.exceptions.ProxyError):
-        return Answer(Verdict.RETRY, "the proxy cannot be reached, or refuses")
+        return answers.PROXY_FAILED
     if isinstance(error, ValueError):
         return Answer(
             Verdict.HOLD, f"the endpoint, a header or the proxy is malformed ({type(error).__name__})"
         )
     if isinstance(error, requests.RequestException):
-        return Answer(Verdict.RETRY, "the connection failed. Check that the backend is running")
+        return answers.CONNECTION_FAILED
     return Answer(Verdict.HOLD, "a certificate file cannot be read. Check the OTEL_EXPORTER_OTLP_* variables")

@@ -5,11 +5,14 @@ import time
 from contextlib import nullcontext
 from typing import Protocol as Interface
 
-from opentelemetry_prism.export.answers import Answer, Verdict
+from opentelemetry_prism.export.answers import NO_DESCRIPTOR, Answer, Verdict
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
 from opentelemetry_prism.forks import fork_waits, importing
+from opentelemetry_prism.late_imports import lacks_descriptor, require_descriptors
 
 _MAX_TIMEOUT_FACTOR = 8
+# Short of descriptors, gRPC aborts the process.
+_DESCRIPTORS_FOR_HTTP, _DESCRIPTORS_FOR_GRPC = 2, 16
 
 
 class Transport(Interface):
@@ -43,6 +46,10 @@ class OtlpTransport:
                 self._connection, self._pid = _connect(self._endpoint), os.getpid()
             except SetupError as error:
                 return Answer(Verdict.HOLD, str(error))
+            except (OSError, ImportError) as error:
+                if lacks_descriptor(error):
+                    return NO_DESCRIPTOR
+                raise
         timeout, started = self._endpoint.timeout, time.monotonic()
         with fork_waits() if self._endpoint.url.lower().startswith("https") else nullcontext():
             answer = self._connection.post(body, timeout and timeout * self._timeout_factor)
@@ -61,6 +68,9 @@ class OtlpTransport:
 
 def _connect(endpoint: Endpoint) -> Connection:
     with importing():
+        require_descriptors(
+            _DESCRIPTORS_FOR_GRPC if endpoint.protocol is Protocol.GRPC else _DESCRIPTORS_FOR_HTTP
+        )
         if endpoint.protocol is not Protocol.GRPC:
             from opentelemetry_prism.export.http import HttpConnection
 
