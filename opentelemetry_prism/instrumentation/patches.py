@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-import wrapt
-
 from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -53,7 +52,7 @@ class Patch:
         return undo
 
     def _wrap(self, original: Any, armed: Any) -> Any:
-        return wrapt.FunctionWrapper(original, self.wrapper, armed)
+        return FunctionWrapper(original, self.wrapper, armed)
 
 
 @dataclass(frozen=True, slots=True)

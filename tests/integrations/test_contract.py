@@ -1,13 +1,17 @@
 """What every integration promises, checked with its real library."""
 
 import asyncio
+import copy
 import gc
 import importlib
 import inspect
 import os
+import pickle
 import sys
+import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
@@ -217,6 +221,55 @@ def patched_objects(instrumentors):
             *path, name = patch.name.split(".")
             found.append(vars(reduce(getattr, path, importlib.import_module(patch.module))).get(name))
     return found
+
+
+def patch_targets(instrumentors):
+    """The owner and the name of all that a patch may replace, in subclasses too."""
+    hooks = [module for instrumentor in instrumentors for module in instrumentor.hooks.values()]
+    features = [feature for module in hooks for feature in importlib.import_module(module).FEATURES]
+    found = [(threading.Thread, "start"), (ThreadPoolExecutor, "submit")]
+    for patch in (patch for feature in features for way in feature.ways for patch in way):
+        if hasattr(patch, "module") and exists(f"{patch.module}:{patch.name}"):
+            *path, name = patch.name.split(".")
+            owner = reduce(getattr, path, importlib.import_module(patch.module))
+            if hasattr(patch, "methods"):
+                kinds = [root := getattr(owner, name), *root.__subclasses__()]
+                found += [(kind, each) for kind in kinds for each in patch.methods if each in vars(kind)]
+            elif name in vars(owner):
+                found.append((owner, name))
+    return found
+
+
+class Receiver:
+    """Stands for an instance of any class, and has every method."""
+
+    def __getattr__(self, name):
+        if name in ("__deepcopy__", "__getstate__", "__setstate__") or name.startswith("__getnewargs"):
+            raise AttributeError(name)
+        return len
+
+
+def ways_that_copy(owner, name):
+    forms = {"by name": getattr(owner, name)}
+    if isinstance(owner, type) and callable(method := vars(owner)[name]) and hasattr(method, "__get__"):
+        forms["bound"] = method.__get__(Receiver(), owner)
+    ways = {"copy": copy.copy, "deepcopy": copy.deepcopy, "pickle": lambda x: pickle.loads(pickle.dumps(x))}
+    working = set()
+    for form, value in forms.items():
+        for way, duplicate in ways.items():
+            with suppress(Exception):
+                duplicate(value), duplicate({"held": value})
+                working.add((owner, name, form, way))
+    return working
+
+
+def test_what_is_patched_copies_and_pickles_as_before(subject, tracing):
+    targets = patch_targets(subject.instrumentors)
+    before = set().union(*(ways_that_copy(*target) for target in targets))
+    with tracing(*subject.instrumentors):
+        after = set().union(*(ways_that_copy(*target) for target in targets))
+    assert before
+    assert before - after == set()
 
 
 def test_uninstrument_restores_the_library(subject, tracing):

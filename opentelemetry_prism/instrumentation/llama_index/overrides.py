@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import wrapt
-
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Wrapper
+from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ class Overrides:
         def wrap(kind: type) -> None:
             for name in self.methods if root in kind.__mro__ else ():
                 if callable(method := vars(kind).get(name)) and not self._is_ours(method):
-                    setattr(kind, name, wrapt.FunctionWrapper(method, self.around, armed))
+                    setattr(kind, name, FunctionWrapper(method, self.around, armed))
 
         def on_subclass(wrapped: Callable[..., Any], kind: Any, args: Arguments, kwargs: Keywords) -> None:
             wrapped(*args, **kwargs)
@@ -51,7 +50,7 @@ class Overrides:
         return undo
 
     def _is_ours(self, method: object) -> bool:
-        return type(method) is wrapt.FunctionWrapper and getattr(method, "_self_wrapper", None) is self.around
+        return type(method) is FunctionWrapper and getattr(method, "_self_wrapper", None) is self.around
 
 
 def _descendants(root: type) -> Iterator[type]:

@@ -88,6 +88,7 @@ class EveryModel:
             (own.__get__(None, kind) if own else super(root, kind).__init_subclass__)(**options)
             patch(kind)
 
+        subclassed.__name__ = "__init_subclass__"  # A method is copied and pickled by its name.
         own = vars(root).get("__init_subclass__")
         done.append(_set(root, "__init_subclass__", classmethod(subclassed)))
         for kind in _subclasses(root):
