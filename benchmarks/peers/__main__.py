@@ -1,6 +1,6 @@
 """Interleaves the contenders, and prints what each adds.
 
-    python -m benchmarks.peers [--rounds N] [MEASURE ...]
+    python -m benchmarks.peers [--rounds N] [--beside COMMIT] [MEASURE ...]
 
 CPU is that of all threads, through the flush after each batch. A figure is the mean of the quickest quarter
 of its batches, since other load only ever adds time. `baseline again` shows the noise that is left.
@@ -13,12 +13,14 @@ import resource
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.journals import ROOT
-from benchmarks.peers.contenders import BASELINE, EVERYONE, NOISE, OURS, PEERS, Contender
+from benchmarks.peers.contenders import BASELINE, FLOOR, NOISE, OURS, PEERS, Contender
 from benchmarks.sink import Sink, sink
 
 
@@ -80,10 +82,12 @@ def interleaved(jobs: dict, rounds: int) -> dict[str, float]:
     return {name: statistics.mean(sorted(times)[: max(1, rounds // 4)]) for name, times in seen.items()}
 
 
-def compare(measure: Measure, backend: Sink, rounds: int) -> None:
+def compare(measure: Measure, backend: Sink, rounds: int, others: Sequence[Contender]) -> None:
     with ExitStack() as stack:
         workers = [
-            Worker(each, measure, backend, stack) for each in EVERYONE if measure.library in each.modules
+            Worker(each, measure, backend, stack)
+            for each in (BASELINE, NOISE, *others, OURS)
+            if measure.library in each.modules
         ]
         seconds = interleaved({worker.name: worker.batch for worker in workers}, rounds)
     base = statistics.mean(seconds[each.name] for each in (BASELINE, NOISE))
@@ -92,12 +96,14 @@ def compare(measure: Measure, backend: Sink, rounds: int) -> None:
     for worker in workers[2:]:
         added = seconds[worker.name] - base
         print(f"  {worker.name:16}{added * 1e6:+10,.0f} µs {added / base:7.1%}   spans: {worker.spans}")
-    lightest = min((peer.name for peer in PEERS if peer.name in seconds), key=seconds.get)
+    lightest = min(
+        (peer.name for peer in others if peer.name in seconds and peer is not FLOOR), key=seconds.get
+    )
     ratio = (seconds[OURS.name] - base) / (seconds[lightest] - base)
     print(f"  {OURS.name} adds {ratio:.2f}x what {lightest} adds", flush=True)
 
 
-def compare_start_up(backend: Sink, rounds: int) -> None:
+def compare_start_up(backend: Sink, rounds: int, others: Sequence[Contender]) -> None:
     """Logfire has no entry point, so `opentelemetry-instrument` does not load it."""
 
     def start(contender: Contender) -> float:
@@ -111,8 +117,9 @@ def compare_start_up(backend: Sink, rounds: int) -> None:
         return interleaved({each.name: lambda each=each: start(each) for each in contenders}, times)
 
     with tempfile.TemporaryDirectory() as journal:
-        slow = [peer for peer in PEERS if "logfire" not in peer.modules.values()]
-        for seconds in (starts([BASELINE, *slow], 3), starts([BASELINE, NOISE, OURS], rounds)):
+        slow = [peer for peer in others if peer in PEERS and "logfire" not in peer.modules.values()]
+        quick = [BASELINE, NOISE, *(each for each in others if each.commit), OURS]
+        for seconds in (starts([BASELINE, *slow], 3), starts(quick, rounds)):
             for name, taken in seconds.items():
                 print(f"  {name:16}{taken * 1000:10,.0f} ms {taken / seconds[BASELINE.name]:6.2f}x")
 
@@ -122,18 +129,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measures", nargs="*", help=f"Default: all of {', '.join(names)}.")
     parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument(
+        "--beside", metavar="COMMIT", help="Measure beside that commit, in place of the peers."
+    )
     options = parser.parse_args()
     if unknown := set(options.measures) - set(names):
         parser.error(f"no such measure: {', '.join(unknown)}")
-    for contender in EVERYONE:
+    others = (FLOOR, *PEERS)
+    if options.beside:
+        others = (replace(OURS, name=options.beside, folder=OURS.name, commit=options.beside),)
+    for contender in (BASELINE, OURS, *others):
         contender.install()
     with sink() as backend:
         for name in options.measures or names:
             print(name, flush=True)
             if name == "start-up":
-                compare_start_up(backend, options.rounds)
+                compare_start_up(backend, options.rounds, others)
             else:
-                compare(MEASURES[name], backend, options.rounds)
+                compare(MEASURES[name], backend, options.rounds, others)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks import earlier
 from benchmarks.journals import ROOT, environment
 
 _ENVIRONMENTS = Path.home() / ".cache" / "opentelemetry-prism-benchmarks"
@@ -39,6 +40,7 @@ class Contender:
     packages: tuple[str, ...]
     modules: dict[str, str] = field(default_factory=dict)
     folder: str = ""
+    commit: str = ""
 
     @property
     def bin(self) -> Path:
@@ -56,7 +58,9 @@ class Contender:
 
     def variables(self, journal: Path, url: str) -> dict[str, str]:
         own = {"PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}", "LANGSMITH_ENDPOINT": url}
-        return environment(journal, url, **_SWITCHES, **own)
+        return environment(
+            journal, url, **_SWITCHES, **own, **(earlier.variables(self.commit) if self.commit else {})
+        )
 
 
 def _family(name: str, package: str, module: str) -> Contender:
@@ -80,4 +84,3 @@ PEERS = (
     # It traces LangGraph only through LangSmith's client.
     Contender("Logfire", ("logfire>=6",), {"openai": "logfire", "agents": "logfire"}),
 )
-EVERYONE = (BASELINE, NOISE, FLOOR, *PEERS, OURS)
