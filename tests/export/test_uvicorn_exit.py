@@ -23,6 +23,7 @@ APP = """
 import os, signal, sys, uvicorn, opentelemetry_prism as prism
 {set_up}
 async def app(scope, receive, send):
+    assert scope["type"] == "http"
     with prism.tool("last"):
         await send({{"type": "http.response.start", "status": 200}})
         await send({{"type": "http.response.body"}})
@@ -41,6 +42,7 @@ trace.set_tracer_provider(TracerProvider())
 trace.get_tracer_provider().add_span_processor(prism.PrismSpanProcessor())
 """
 UVICORN = "uvicorn --lifespan off --fd {fd} site_app:app"
+GUNICORN = "gunicorn --preload -k uvicorn.workers.UvicornWorker -b fd://{fd} site_app:app"
 
 
 @pytest.fixture
@@ -51,6 +53,8 @@ def stop(receiver, tmp_path):
             OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url,
             OTEL_BSP_SCHEDULE_DELAY=600_000,
             OTEL_PRISM_EXIT_TIMEOUT=timeout,
+            HOME=tmp_path,
+            XDG_RUNTIME_DIR=tmp_path,
         )
         with socket.create_server(("127.0.0.1", 0)) as listener:
             program, *arguments = command.format(fd=listener.fileno()).split()
@@ -85,6 +89,7 @@ def stop(receiver, tmp_path):
         pytest.param(f"{UVICORN} --workers 2", CONFIGURE, 0, id="workers"),
         pytest.param(UVICORN, CONFIGURE, KILLED, id="configured while it serves"),
         pytest.param(UVICORN, OWN_PROVIDER, KILLED, id="the app's provider"),
+        pytest.param(GUNICORN, CONFIGURE, 0, id="a preloaded gunicorn"),
         pytest.param("python site_app.py {fd} signal.SIG_DFL", CONFIGURE, KILLED, id="run"),
         pytest.param("python site_app.py {fd} handler", CONFIGURE, 7 if RAISES_AGAIN else 0, id="a handler"),
     ],
