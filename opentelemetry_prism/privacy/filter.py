@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opentelemetry.trace import Link, StatusCode, get_current_span
@@ -59,7 +59,7 @@ class Screens(NamedTuple):
     is_foreign: bool
     # The keys that hold an error's text.
     error_keys: tuple[str, ...]
-    each: list[Screen]
+    each: Sequence[Screen]
 
 
 class GenAIAttributeFilter:

@@ -64,7 +64,7 @@ for failing in (model, model, stream, library, short):
     def group():
         raise BaseExceptionGroup("several", [kept])
     for later in (kept, *map(caught, (cause, context, group))):
-        log.error("later", exc_info=later)
+        log.error("AFTERWARDS".lower(), exc_info=later)
         def request():
             with trace.get_tracer("shop").start_as_current_span("request"):
                 raise later
@@ -90,7 +90,7 @@ def test_the_error_stays_content_wherever_it_is_logged_or_recorded(receiver):
         run(APP, receiver, server)
     logs = sent(receiver, "logs")
     assert re.findall(rb"(?s).{0,80}CANARY", logs + sent(receiver, "traces")) == []
-    assert receiver.names.count("request") == logs.count(b"later") == 20
+    assert receiver.names.count("request") == logs.count(b"afterwards") == 20
     assert b"BadRequestError" in logs
     assert b"an unrelated fault" in logs
 
