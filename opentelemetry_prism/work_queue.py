@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from threading import get_ident
 from time import monotonic, sleep
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 _NAP_SECONDS = 0.0001
+_NOTHING: Any = object()
 
 
 class WorkQueue(Generic[T]):
@@ -34,32 +35,31 @@ class WorkQueue(Generic[T]):
 
     def do(self, item: T) -> None:
         """It is done on return, unless patience ran out or the call interrupted its own thread's work."""
-        try:
-            self.waiting.append(item)
-            self._work()
-        except BaseException:
-            self._work()
-            raise
-
-    def _work(self) -> None:
         waiting, callers, caller, thread = self.waiting, self._callers, object(), get_ident()
         deadline = 0.0
-        while waiting:
-            # Python runs signal handlers only at calls and loops, so this entry is always removed.
-            callers[caller] = thread
-            try:
-                if len(callers) == 1:
-                    while waiting:
+        try:
+            if item is not _NOTHING:
+                waiting.append(item)
+            while waiting:
+                # Python runs signal handlers only at calls and loops, so this entry is always removed.
+                callers[caller] = thread
+                try:
+                    if len(callers) > 1:
+                        deadline = deadline or monotonic() + self._patience
+                        if self._is_left_to_another(thread, deadline):
+                            return
+                    elif waiting:
                         self._handle(waiting[0] if self._repeat else waiting.popleft())
                         if self._repeat:
                             del waiting[0]
-                    deadline = 0.0
-                elif self._is_left_to_another(thread, deadline := deadline or monotonic() + self._patience):
-                    return
-            finally:
-                del callers[caller]
-            if deadline:
+                        continue
+                finally:
+                    del callers[caller]
                 sleep(_NAP_SECONDS)
+        except BaseException:
+            if item is not _NOTHING:
+                self.do(_NOTHING)
+            raise
 
     def _is_left_to_another(self, thread: int, deadline: float) -> bool:
         """A caller that has outlasted one's patience is not waited for again."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from opentelemetry_prism.forks import fork_waits
-from opentelemetry_prism.journal import syscalls
+from opentelemetry_prism.journal.syscalls import NO_OFFSET, seek
 
 _open: dict[int, "Descriptor"] = {}
 _pid = os.getpid()
@@ -40,7 +40,7 @@ class Descriptor:
     def number(self) -> int:
         """-1, on which every system call fails, once it is closed by us or by the app."""
         number = self._number
-        if syscalls.position(number) == self._mark if self._mark else self._is_same_file():
+        if seek(number, NO_OFFSET, os.SEEK_CUR) == self._mark if self._mark else self._is_same_file():
             return number
         self._number = -1
         return -1

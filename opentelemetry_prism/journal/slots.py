@@ -95,7 +95,7 @@ class DiskSlot:
         self._cursor_files: dict[Role, Descriptor] = {}
         self._open: Descriptor | None = None
         self._open_path = b""
-        self._open_segment = self._open_size = 0
+        self._open_segment, self._open_size = 0, syscalls.Offset(0)
         self._last_listed: list[int] = []
 
     def segment_path(self, segment: int) -> Path:
@@ -142,7 +142,7 @@ class DiskSlot:
         except OSError:
             if segment != self._open_segment:
                 raise
-            return self._open_size
+            return self._open_size.value
 
     def end(self) -> Position:
         segments = self.segments()
@@ -188,7 +188,7 @@ class DiskSlot:
         new = Descriptor(path, os.O_RDWR | os.O_APPEND).mark()
         size, name = os.fstat(new.number).st_size, os.fsencode(path)
         previous, self._open = self._open, new
-        self._open_path, self._open_segment, self._open_size = name, segment, size
+        self._open_path, self._open_segment, self._open_size.value = name, segment, size
         if previous:
             previous.close()
 
@@ -197,13 +197,13 @@ class DiskSlot:
         written = syscalls.write_at(number, data, size, self._open_size)
         if written != size:
             self._finish_write(number, data, max(0, written))
-        self._open_size += size
+        self._open_size.value += size
 
     def _finish_write(self, number: int, data: bytes, written: int) -> None:
         """Python's own call finishes a write that a signal interrupted, or else names the error."""
         try:
             while written < len(data):
-                written += syscalls.pwrite(number, data[written:], self._open_size + written)
+                written += syscalls.pwrite(number, data[written:], self._open_size.value + written)
         except OSError:
             if written:
                 os.ftruncate(number, os.fstat(number).st_size - written)
@@ -225,8 +225,8 @@ class DiskSlot:
 
     def ends_with(self, data: bytes) -> bool:
         """Whether a write that was interrupted has reached the open segment."""
-        self._open_size = self.size(self._open_segment)
-        return self.read(self._open_segment, max(0, self._open_size - len(data))) == data
+        size = self._open_size.value = self.size(self._open_segment)
+        return self.read(self._open_segment, max(0, size - len(data))) == data
 
     def was_closed_by_the_app(self) -> bool:
         held = (self._open, *self._locks.values(), *self._cursor_files.values())

@@ -4,13 +4,19 @@
 stalled disk stalls every thread, so the journal belongs on a local disk.
 """
 
+import ctypes
 import errno
 import os
 import sys
 from collections.abc import Callable
 
-write_at: Callable[[int, bytes, int, int], int]
+Offset = ctypes.c_int64
+NO_OFFSET = Offset(0)
+
+write_at: Callable[[int, bytes, int, Offset], int]
 """C's `pwrite`: the number of bytes written, or -1."""
+seek: Callable[[int, Offset, int], int]
+"""C's `lseek`: the position, or -1."""
 
 if sys.platform == "win32":
 
@@ -26,36 +32,29 @@ if sys.platform == "win32":
         """Only needed for a file that has lost its name, which an open one cannot here."""
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
 
-    def _write_at(descriptor: int, data: bytes, size: int, offset: int) -> int:
-        return pwrite(descriptor, data, offset)
+    def _write_at(descriptor: int, data: bytes, size: int, offset: Offset) -> int:
+        return pwrite(descriptor, data, offset.value)
 
-    write_at = _write_at
-
-    def position(descriptor: int) -> int:
+    def _seek(descriptor: int, offset: Offset, whence: int) -> int:
         try:
-            return os.lseek(descriptor, 0, os.SEEK_CUR)
+            return os.lseek(descriptor, offset.value, whence)
         except OSError:
             return -1
+
+    write_at, seek = _write_at, _seek
 
     def exists(path: bytes) -> bool:
         return os.access(path, os.F_OK)
 
 else:
-    import ctypes
-
     pread, pwrite = os.pread, os.pwrite
 
     _libc = ctypes.PyDLL(None)
     # Where the plain names take a 32-bit offset, there are these too.
     _pwrite, _lseek = (getattr(_libc, f"{name}64", None) or _libc[name] for name in ("pwrite", "lseek"))
-    _pwrite.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int64)
-    _pwrite.restype, _lseek.restype = ctypes.c_ssize_t, ctypes.c_int64
-    write_at, _access = _pwrite, _libc.access
-    _NO_OFFSET = ctypes.c_int64(0)
-
-    def position(descriptor: int) -> int:
-        """-1 if it is closed, or no file."""
-        return _lseek(descriptor, _NO_OFFSET, 1)  # type: ignore[no-any-return]
+    # With no `argtypes`, whose checks cost as much as the calls.
+    _pwrite.restype, _lseek.restype = ctypes.c_ssize_t, Offset
+    write_at, seek, _access = _pwrite, _lseek, _libc.access
 
     def exists(path: bytes) -> bool:
         return bool(_access(path, os.F_OK) == 0)

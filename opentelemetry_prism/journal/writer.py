@@ -89,8 +89,14 @@ class Writer:
             if not was_open and span_id in self._recent:
                 return
             if work is not self._begun or not self._was_written(work):
-                self._begun = work
-                self._write(work)
+                self._begun, now = work, time.time_ns()
+                # The first test catches a clock that was set back.
+                if not self._next_check - _DISK_RETRY_NS <= now < self._next_check:
+                    self._check(now)
+                try:
+                    (self._memory or self._disk_appender or self._fall_back()).append(work, now)
+                except OSError as error:
+                    self._write_failed(work, error, now)
             if ends:
                 self._recent.add(span_id)
                 self.spans_written += 1
@@ -111,19 +117,12 @@ class Writer:
             return any(slot.ends_with(entry.payload) for slot in self.slots())
         return False
 
-    def _write(self, entry: Entry) -> None:
-        now = time.time_ns()
-        # The first test catches a clock that was set back.
-        if not self._next_check - _DISK_RETRY_NS <= now < self._next_check:
+    def _write_failed(self, entry: Entry, error: OSError, now: int) -> None:
+        self._fall_back().append(entry, now)
+        if self._disk and (self._disk.was_closed_by_the_app() or isinstance(error, _GONE)):
             self._check(now)
-        try:
-            (self._memory or self._disk_appender or self._fall_back()).append(entry, now)
-        except OSError as error:
-            self._fall_back().append(entry, now)
-            if self._disk and (self._disk.was_closed_by_the_app() or isinstance(error, _GONE)):
-                self._check(now)
-            else:
-                self._disk_failed(error, now)
+        else:
+            self._disk_failed(error, now)
 
     def _check(self, now: int) -> None:
         self._next_check = now + _DELETION_CHECK_NS

@@ -18,6 +18,8 @@ from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
 from opentelemetry_prism.tracing import endings
 
+_SPAN = Kind.SPAN  # Looking up an enum's member is slow enough to show here.
+
 
 class Pipeline:
     """What the processor and the exporter share. With OTEL_SDK_DISABLED it holds nothing."""
@@ -78,9 +80,9 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         if self._recorder:
             try:
-                self._recorder.record(Kind.SPAN, span)
+                self._recorder.record(_SPAN, span)
             except BaseException:  # An interrupt. The journal takes a span only once.
-                self._recorder.record(Kind.SPAN, span)
+                self._recorder.record(_SPAN, span)
                 raise
 
 

@@ -23,7 +23,7 @@ _ENDS_OF_WORK = ("provider_turn_finished", "tool_execution_finished", "node_fini
 
 S = TypeVar("S", bound=Scope)
 # A kind of child, then what identifies it in its run.
-Child = tuple[str | int | None, ...]
+Child = tuple[Any, ...]
 
 
 class Memory:
