@@ -48,6 +48,7 @@ def plan() -> str:
         run.deterministic_turn()
         prism.model_call("gpt-4.1", provider="openai", attempt=1).start().end(error="503")
         with prism.model_call("gpt-4.1", provider="openai", attempt=2) as call:
+            call.first_chunk()
             call.set_usage(input_tokens=300, output_tokens=150, cache_read_tokens=60)
             call.set_cost(0.0018)
         with prism.tool("refund", call_id="call-2") as tool:

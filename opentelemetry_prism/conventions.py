@@ -7,6 +7,7 @@ INVOKE_AGENT = "invoke_agent"
 INVOKE_WORKFLOW = "invoke_workflow"
 EXECUTE_TOOL = "execute_tool"
 CHAT = "chat"
+GENERATE_CONTENT = "generate_content"
 EMBEDDINGS = "embeddings"
 RETRIEVAL = "retrieval"
 
@@ -52,6 +53,19 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
 CACHE_WRITE_TOKENS = "gen_ai.usage.cache_write.input_tokens"
 REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
+# Parts of the input, the output and the cache reads, by modality.
+TEXT_INPUT_TOKENS = "gen_ai.usage.text.input_tokens"
+TEXT_OUTPUT_TOKENS = "gen_ai.usage.text.output_tokens"
+TEXT_CACHE_READ_TOKENS = "gen_ai.usage.text.cache_read.input_tokens"
+IMAGE_INPUT_TOKENS = "gen_ai.usage.image.input_tokens"
+IMAGE_OUTPUT_TOKENS = "gen_ai.usage.image.output_tokens"
+IMAGE_CACHE_READ_TOKENS = "gen_ai.usage.image.cache_read.input_tokens"
+AUDIO_INPUT_TOKENS = "gen_ai.usage.audio.input_tokens"
+AUDIO_OUTPUT_TOKENS = "gen_ai.usage.audio.output_tokens"
+AUDIO_CACHE_READ_TOKENS = "gen_ai.usage.audio.cache_read.input_tokens"
+VIDEO_INPUT_TOKENS = "gen_ai.usage.video.input_tokens"
+VIDEO_OUTPUT_TOKENS = "gen_ai.usage.video.output_tokens"
+VIDEO_CACHE_READ_TOKENS = "gen_ai.usage.video.cache_read.input_tokens"
 TOKEN_TYPE = "gen_ai.token.type"
 TOOL_NAME = "gen_ai.tool.name"
 TOOL_TYPE = "gen_ai.tool.type"
@@ -91,6 +105,9 @@ PROMPT_NAME = "gen_ai.prompt.name"
 INPUT_MESSAGES = "gen_ai.input.messages"
 OUTPUT_MESSAGES = "gen_ai.output.messages"
 SYSTEM_INSTRUCTIONS = "gen_ai.system_instructions"
+TOOL_DEFINITIONS = "gen_ai.tool.definitions"
+TOOL_DESCRIPTION = "gen_ai.tool.description"
+REQUEST_STOP_SEQUENCES = "gen_ai.request.stop_sequences"
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
 
@@ -148,6 +165,16 @@ COST_AMOUNT = "prism.cost.amount"
 COST_CURRENCY = "prism.cost.currency"
 # True on an agent's run whose cost has its sub-agents' in it.
 COST_INCLUSIVE = "prism.cost.inclusive"
+# What else changes a call's price.
+CACHE_WRITE_1H_TOKENS = "prism.usage.cache_write_1h_tokens"
+CITATION_TOKENS = "prism.usage.citation_tokens"
+WEB_SEARCHES = "prism.usage.web_searches"
+FILE_SEARCHES = "prism.usage.file_searches"
+# One word for each other thing that the reply shows to be billed, such as a code interpreter.
+OTHER_CHARGES = "prism.usage.other_charges"
+SERVICE_TIER = "prism.service_tier"
+SPEED = "prism.speed"
+INFERENCE_REGION = "prism.inference_region"
 REQUEST_ID = "prism.request.id"
 CACHE_HIT_RATE = "prism.cache.hit_rate"
 # What is left of a provider's rate limit, and the seconds until it is whole again.
@@ -161,6 +188,16 @@ CALL_WRAPPER = "prism.call.wrapper"
 UNTIMED = "prism.untimed"
 # True on a server's span for a tool call. Readers count the caller's span, not this one.
 TOOL_SERVED = "prism.tool.served"
+
+# A model call's five totals, and the further counts that go wherever those do.
+USAGE = (INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS, CACHE_WRITE_TOKENS, REASONING_TOKENS)
+USAGE_DETAILS = (
+    *(TEXT_INPUT_TOKENS, TEXT_OUTPUT_TOKENS, TEXT_CACHE_READ_TOKENS),
+    *(IMAGE_INPUT_TOKENS, IMAGE_OUTPUT_TOKENS, IMAGE_CACHE_READ_TOKENS),
+    *(AUDIO_INPUT_TOKENS, AUDIO_OUTPUT_TOKENS, AUDIO_CACHE_READ_TOKENS),
+    *(VIDEO_INPUT_TOKENS, VIDEO_OUTPUT_TOKENS, VIDEO_CACHE_READ_TOKENS),
+    *(CACHE_WRITE_1H_TOKENS, CITATION_TOKENS, WEB_SEARCHES, FILE_SEARCHES),
+)
 
 # Retrieval and indexing.
 RAG_TOP_K = "rag.top_k"
@@ -208,6 +245,8 @@ OPERATION_DURATION = "gen_ai.client.operation.duration"
 TOKEN_USAGE = "gen_ai.client.token.usage"
 TOOL_DURATION = "gen_ai.execute_tool.duration"
 WORKFLOW_DURATION = "prism.workflow.duration"
+INVOKE_WORKFLOW_DURATION = "gen_ai.invoke_workflow.duration"
+FIRST_CHUNK_DURATION = "gen_ai.client.operation.time_to_first_chunk"
 # Never has a value. Its callback is how we learn that a collection begins.
 COLLECTION_HOOK = "prism.collection"
 FEEDBACK_COUNT = "prism.run.feedback"
@@ -216,6 +255,7 @@ EVALUATION_COUNT = "prism.run.evaluation"
 # Histogram buckets from the semantic conventions.
 CALL_SECONDS_BUCKETS = tuple(0.01 * 2**step for step in range(14))
 AGENT_SECONDS_BUCKETS = (*(0.1 * 2**step for step in range(13)), 900, 1800, 3600, 7200, 14400, 43200, 86400)
+WORKFLOW_SECONDS_BUCKETS = (1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200)
 TOKEN_BUCKETS = tuple(4**step for step in range(14))
 
 # Metrics about delivery itself, and their labels. The otel.* names are the conventions' own.

@@ -26,6 +26,8 @@ class Kind(Enum):
     MESSAGES = auto()
     SYSTEM = auto()
     TOOLS = auto()
+    STOP = auto()
+    DESCRIPTION = auto()
     REPLY = auto()
     ERROR = auto()
 

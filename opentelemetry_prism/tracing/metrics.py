@@ -67,6 +67,16 @@ WORKFLOW_DURATION = Histogram(
     c.AGENT_SECONDS_BUCKETS,
     (c.WORKFLOW_ID, c.WORKFLOW_STATUS),
 )
+INVOKE_WORKFLOW_DURATION = Histogram(
+    c.INVOKE_WORKFLOW_DURATION,
+    "s",
+    "How long a workflow took.",
+    c.WORKFLOW_SECONDS_BUCKETS,
+    (c.WORKFLOW_NAME, c.ERROR_TYPE),
+)
+FIRST_CHUNK_DURATION = Histogram(
+    c.FIRST_CHUNK_DURATION, "s", "How long a stream took to begin its output.", c.CALL_SECONDS_BUCKETS, _CALL
+)
 # Each counter's unit and description.
 _COUNTERS = {
     c.FEEDBACK_COUNT: ("{feedback}", "Feedback given on runs."),

@@ -21,7 +21,7 @@ from opentelemetry_prism.tracing import content, metrics, spending, values
 from opentelemetry_prism.tracing.decorators import F
 from opentelemetry_prism.tracing.scopes import Attributes, Disabled, Scope, span_name
 
-_USAGE = (c.INPUT_TOKENS, c.OUTPUT_TOKENS, c.CACHE_READ_TOKENS, c.CACHE_WRITE_TOKENS, c.REASONING_TOKENS)
+_COUNTED_ONCE = (*c.USAGE, *c.USAGE_DETAILS, c.OTHER_CHARGES)
 
 
 class ModelCall(Scope):
@@ -66,7 +66,7 @@ class ModelCall(Scope):
         """Input includes cache reads and writes, and output includes reasoning. A later count replaces."""
         if self._steps:
             given = (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens)
-            for key, value in zip(_USAGE, given, strict=True):
+            for key, value in zip(c.USAGE, given, strict=True):
                 if value is not None and (tokens := values.count(value)) is not None:
                     self._buffered[key] = tokens
 
@@ -93,10 +93,13 @@ class ModelCall(Scope):
         if self.is_open and c.TIME_TO_FIRST_CHUNK not in self._buffered:
             self._buffered[c.TIME_TO_FIRST_CHUNK] = max(time.time_ns() - self._started_at, 0) / 1e9
 
-    def set_request(self, messages: object = None, system: object = None, tools: object = None) -> None:
+    def set_request(
+        self, messages: object = None, system: object = None, tools: object = None, stop: object = None
+    ) -> None:
         """Content, in the conventions' form: `[{"role": ..., "parts": [{"type": "text", ...}]}]`."""
         self._publish(content.Kind.SYSTEM, system)
         self._publish(content.Kind.TOOLS, tools)
+        self._publish(content.Kind.STOP, stop)
         self._publish(content.Kind.MESSAGES, messages)
 
     def set_reply(self, messages: object) -> None:
@@ -138,9 +141,9 @@ class ModelCall(Scope):
         if c.COST_AMOUNT in known:
             self._keep_cost_once()
         if self._counted_below or (self.wrappers and any(outer._counted_here for outer in self.wrappers)):
-            for key in _USAGE:
+            for key in _COUNTED_ONCE:
                 known.pop(key, None)
-        elif not known.keys().isdisjoint(_USAGE):
+        elif not known.keys().isdisjoint(c.USAGE):
             self._counted_here = True
             for outer in self.wrappers:
                 outer._counted_below = True
@@ -169,6 +172,8 @@ class ModelCall(Scope):
         )
         if not self._is_wrapper:
             recorder.record(metrics.OPERATION_DURATION, seconds, (*call, self.error_type), context)
+            if (wait := values.number(self._buffered.get(c.TIME_TO_FIRST_CHUNK))) is not None:
+                recorder.record(metrics.FIRST_CHUNK_DURATION, wait, call, context)
         for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
             if (tokens := values.count(self._buffered.get(key))) is not None:
                 recorder.record(metrics.TOKEN_USAGE, tokens, (*call, token_type), context)

@@ -33,6 +33,9 @@ class ToolCall(Scope):
     def set_arguments(self, value: object) -> None:
         self._publish(content.Kind.ARGUMENTS, value)
 
+    def set_description(self, value: object) -> None:
+        self._publish(content.Kind.DESCRIPTION, value)
+
     def set_result(self, value: object) -> None:
         self._publish(content.Kind.RESULT, value)
 

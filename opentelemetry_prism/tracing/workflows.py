@@ -45,6 +45,8 @@ class Workflow(Run):
 
     def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
         recorder.record(metrics.WORKFLOW_DURATION, seconds, (self.workflow_id, self.status), context)
+        labels = (self.workflow_id, self.error_type)
+        recorder.record(metrics.INVOKE_WORKFLOW_DURATION, seconds, labels, context)
 
 
 class Node(Scope):

@@ -8,9 +8,10 @@ from opentelemetry_prism.tracing.consumers import messages
 from opentelemetry_prism.tracing.content import Kind
 from opentelemetry_prism.tracing.scopes import Scope
 
+_TEXTS = {Kind.ARGUMENTS: c.TOOL_ARGUMENTS, Kind.RESULT: c.TOOL_RESULT, Kind.DESCRIPTION: c.TOOL_DESCRIPTION}
+
 
 def consume(scope: Scope, kind: Kind, value: object) -> None:
-    """Tool definitions stay off: the conventions leave them outside the switch."""
     if not scope.span.is_recording():
         return
     match kind:
@@ -25,10 +26,14 @@ def consume(scope: Scope, kind: Kind, value: object) -> None:
             key, value = c.OUTPUT_MESSAGES, messages.normalised(answer, "assistant")
         case Kind.SYSTEM:
             key, value = c.SYSTEM_INSTRUCTIONS, messages.parts(value)
-        case Kind.ARGUMENTS | Kind.RESULT:
-            scope.span.set_attribute(
-                c.TOOL_ARGUMENTS if kind is Kind.ARGUMENTS else c.TOOL_RESULT, as_text(value)
-            )
+        case Kind.TOOLS:
+            key = c.TOOL_DEFINITIONS
+        case Kind.STOP:
+            sequences = value if isinstance(value, list | tuple) else [value]
+            scope.span.set_attribute(c.REQUEST_STOP_SEQUENCES, [as_text(each) for each in sequences])
+            return
+        case Kind.ARGUMENTS | Kind.RESULT | Kind.DESCRIPTION:
+            scope.span.set_attribute(_TEXTS[kind], as_text(value))
             return
         case _:
             return
