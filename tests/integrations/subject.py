@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import inspect
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from tests.support.model_server import Reply, ToolCall, Usage
 from tests.support.receiver import wait_until
 
 CANARY = "CANARY"
-NAMES = sorted(path.stem for path in (Path(__file__).parent / "subjects").glob("[a-z]*.py"))
+_FOLDER = Path(__file__).parent / "subjects"
+NAMES = sorted(path.stem for path in _FOLDER.glob("[a-z]*.py"))
 # What these libraries would otherwise send to their makers, or fetch from them.
 OFFLINE = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -37,12 +39,19 @@ class Subject:
     does the same work, may be a coroutine function, may run many times at once, and returns plain data.
     `fail` makes the library raise. `cancel` and `leave` stop a run half way, by cancelling its task and by
     a `break` out of its stream. A method set to None stands for something that the library cannot do.
+
+    A framework's subject also defines those of these that the framework has:
+    - `time_out`: a run in which the framework times out one tool call.
+    - `reject`: a run in which the framework refuses one tool call before its function runs.
+    - `pause`: a run in which the framework's pause leaves `prism.agent("inner")` and a `@prism.tool`.
+    - `fall_back`: the first model gets a 400, and a second one answers.
     """
 
     instrumentors = ()
     # Span names, children indented by two spaces and in any order. `trees` overrides it for one mode.
     tree = ""
     trees = None
+    time_out = reject = pause = fall_back = None
 
     def __init__(self, server, folder):
         self.server, self.folder = server, folder
@@ -86,6 +95,11 @@ class Subject:
         usage = reply.usage if reply.status == 200 and reply.usage else Usage(0, 0)
         self.report(usage.input, 0 if request.path.endswith("/embeddings") else usage.output)
         return reply
+
+
+def names_with(method):
+    """The subjects that define a method, found without importing their libraries."""
+    return [name for name in NAMES if re.search(rf"def {method}\(", (_FOLDER / f"{name}.py").read_text())]
 
 
 def load(name):

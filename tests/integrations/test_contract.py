@@ -23,7 +23,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 import opentelemetry_prism as prism
 from opentelemetry_prism.instrumentation.features import exists
 from opentelemetry_prism.tracing import metrics, providers, scopes, values
-from tests.integrations.subject import CANARY, NAMES, draw, load, sorted_tree, tree_of
+from tests.integrations.subject import CANARY, NAMES, draw, load, names_with, sorted_tree, tree_of
 from tests.support.processes import run_app
 
 MODES = ("sync", "async", "stream")
@@ -144,6 +144,58 @@ def test_an_error_is_the_same_and_its_text_stays_out(subject, tracing):
     with tracing(*subject.instrumentors) as telemetry:
         assert failure(subject) == plain
     assert any(not span.status.is_ok and span.attributes["error.type"] for span in telemetry.spans)
+    assert not telemetry.watch.open
+    assert_no_content(telemetry)
+
+
+def failed(spans):
+    return [span for span in spans if not span.status.is_ok]
+
+
+def tool_spans(spans):
+    return [span for span in spans if span.name.startswith("execute_tool")]
+
+
+@pytest.mark.parametrize(
+    ("subject", "way"),
+    [(name, way) for way in ("time_out", "reject") for name in names_with(way)],
+    indirect=["subject"],
+)
+def test_a_tool_call_that_times_out_or_is_rejected_is_one_failed_span(subject, tracing, way):
+    with tracing(*subject.instrumentors) as telemetry:
+        subject.call(needs(subject, way))
+    (tool,) = tool_spans(telemetry.spans)
+    assert not tool.status.is_ok
+    assert tool.attributes["error.type"]
+    assert tool.attributes["prism.tool.status"] == "error"
+    assert not telemetry.watch.open
+    assert_no_content(telemetry)
+
+
+@pytest.mark.parametrize("subject", names_with("pause"), indirect=True)
+def test_a_pause_suspends_our_own_scopes_and_fails_nothing(subject, tracing):
+    with tracing(*subject.instrumentors) as telemetry:
+        subject.call(needs(subject, "pause"))
+    inner = [span for span in telemetry.spans if span.name == "invoke_agent inner"]
+    assert {span.attributes["prism.run.status"] for span in inner} == {"suspended"}
+    assert {span.attributes["prism.tool.status"] for span in tool_spans(telemetry.spans)} == {"suspended"}
+    assert [span.name for span in failed(telemetry.spans)] == []
+    assert not telemetry.watch.open
+    assert_no_content(telemetry)
+
+
+@pytest.mark.parametrize("subject", names_with("fall_back"), indirect=True)
+def test_the_fallback_model_that_answers_has_a_span_and_its_tokens(subject, tracing):
+    with tracing(*subject.instrumentors) as telemetry:
+        subject.call(needs(subject, "fall_back"))
+    calls = [span for span in telemetry.spans if "gen_ai.request.model" in span.attributes]
+    answered = [span for span in calls if TOKENS[0] in span.attributes]
+    assert answered
+    assert not failed(answered)
+    refused = {span.attributes["gen_ai.request.model"] for span in failed(calls)}
+    assert refused
+    assert refused.isdisjoint(span.attributes["gen_ai.request.model"] for span in answered)
+    assert tokens(telemetry.spans) == metric_tokens(telemetry) == subject.reported
     assert not telemetry.watch.open
     assert_no_content(telemetry)
 
