@@ -1,9 +1,13 @@
 """Content in the form that the GenAI conventions give to messages, whatever API it came from."""
 
+import base64
 import json
 from collections.abc import Callable
 
 from opentelemetry_prism.instrumentation.clients.reader import Json, entries, fields
+
+# In base64 characters. A prompt is recorded again at every turn, and so is each image in it.
+MAX_BLOB_LENGTH = 16_384
 
 
 def message(role: object, parts: list[Json]) -> Json:
@@ -38,8 +42,45 @@ def tool(kind: object, definition: Json, schema_field: str = "parameters") -> Js
     return {"type": kind, **{key: value for key, value in described.items() if value is not None}}
 
 
+def blob(modality: str | None, mime_type: object, data: object) -> Json:
+    """Inline media, as bytes or base64. A large one keeps its `size` in bytes in place of its content."""
+    part = _media("blob", modality, mime_type)
+    if isinstance(data, bytes | bytearray):
+        if len(data) > MAX_BLOB_LENGTH * 3 // 4:
+            return {**part, "content": "", "size": len(data)}
+        return {**part, "content": base64.b64encode(data).decode()}
+    if not isinstance(data, str):  # A path or an open file, which is the library's to read.
+        return {**part, "content": ""}
+    if len(data) > MAX_BLOB_LENGTH:
+        return {**part, "content": "", "size": len(data) * 3 // 4 - data[-2:].count("=")}
+    return {**part, "content": data}
+
+
+def uri(modality: str | None, mime_type: object, address: object) -> Json:
+    """Media at an address. A `data:` address holds the media itself, and gives a blob."""
+    if isinstance(address, str) and address.startswith("data:"):
+        header, _, data = address[len("data:") :].partition(",")
+        encoded = data if header.endswith(";base64") else data.encode(errors="replace")
+        return blob(modality, header.partition(";")[0] or mime_type, encoded)
+    return {**_media("uri", modality, mime_type), "uri": address}
+
+
+def file(modality: str | None, mime_type: object, file_id: object) -> Json:
+    """Media that was uploaded to the provider beforehand."""
+    return {**_media("file", modality, mime_type), "file_id": file_id}
+
+
+def _media(kind: str, modality: str | None, mime_type: object) -> Json:
+    """With no `modality`, the MIME type gives it."""
+    if not (isinstance(mime_type, str) and mime_type):
+        return {"type": kind, "modality": modality or "document"}
+    family = mime_type.partition("/")[0]
+    modality = modality or (family if family in ("image", "audio", "video") else "document")
+    return {"type": kind, "modality": modality, "mime_type": mime_type}
+
+
 def block(source: Json) -> Json:
-    """Text, or only the type of anything else: images, audio and files are large."""
+    """Text, or only the type of anything else."""
     if "text" in source:
         return text(source["text"])
     if "refusal" in source:

@@ -25,6 +25,7 @@ class Prompt(NamedTuple):
     messages: list[Json]
     system: list[Json] | None = None
     tools: list[Json] | None = None
+    stop: list[str] | None = None
 
 
 class Reader(ABC):
@@ -83,6 +84,12 @@ def real(value: object) -> float | None:
 
 def integer(value: object) -> int | None:
     return value if type(value) is int and abs(value) < 2**63 else None
+
+
+def stop_sequences(given: object) -> list[str] | None:
+    return [
+        each for each in ([given] if isinstance(given, str) else entries(given)) if isinstance(each, str)
+    ] or None
 
 
 def output_type(output_format: object) -> str | None:
