@@ -52,6 +52,7 @@ class Settings:
     content_on_events: bool
     trajectory_path: Path | None
     trajectory_retention_days: float
+    prices: Path | None = None
 
 
 def load() -> Settings:
@@ -85,6 +86,7 @@ def load() -> Settings:
         content_on_events=on_events,
         trajectory_path=path("OTEL_PRISM_TRAJECTORY_LOG_PATH"),
         trajectory_retention_days=number("OTEL_PRISM_TRAJECTORY_RETENTION_DAYS", 90, minimum=-math.inf),
+        prices=prices_path(),
     )
 
 
@@ -92,6 +94,10 @@ def load() -> Settings:
 def current() -> Settings:
     """The settings as first read, for hot paths."""
     return load()
+
+
+def prices_path() -> Path | None:
+    return path("OTEL_PRISM_PRICES")
 
 
 def text(name: str) -> str | None:

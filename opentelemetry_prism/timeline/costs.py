@@ -6,15 +6,20 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism import pricing
+from opentelemetry_prism.pricing import Prices
+from opentelemetry_prism.pricing.charges import read_charges
+from opentelemetry_prism.pricing.model_names import billed_model
 from opentelemetry_prism.timeline.dialects import text
 from opentelemetry_prism.timeline.spans import Span
 from opentelemetry_prism.timeline.usage import Usage
 
+# OpenInference's costs are in dollars.
+_DOLLARS_KEY = "llm.cost.total"
+
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """`source` is "estimated" if any part is, else "reported". A `partial` amount lacks some calls."""
+    """`source` is "estimated" if any part is, else "reported". A `partial` amount lacks some charges."""
 
     amount: float
     currency: str | None
@@ -48,29 +53,24 @@ class Bill:
 
 
 def reported_bill(span: Span) -> Bill | None:
-    stated = text(span.attributes, names.COST_CURRENCY)
-    # OpenInference's costs are in dollars.
-    for key, currency in ((names.COST_AMOUNT, stated and stated.upper()), ("llm.cost.total", "USD")):
+    for key in (names.COST_AMOUNT, _DOLLARS_KEY):
         amount = span.attributes.get(key)
         if (type(amount) is int or type(amount) is float) and 0 <= amount < math.inf:
-            return Bill({currency: Decimal(str(amount))})
+            currency = "USD" if key == _DOLLARS_KEY else text(span.attributes, names.COST_CURRENCY)
+            return Bill({currency and currency.upper(): Decimal(str(amount))})
     return None
 
 
-def estimated_bill(span: Span, usage: Usage) -> Bill | None:
+def estimated_bill(span: Span, usage: Usage, details: Mapping[str, object], prices: Prices) -> Bill | None:
+    """`details` are the attributes that change the price, under our own names."""
     operation = span.operation
-    # The model that answered is the one billed: the one asked for may be an alias or a deployment.
-    model = text(span.attributes, names.RESPONSE_MODEL) or operation.model
-    output = usage.output_tokens or 0 if operation.verb == names.EMBEDDINGS else usage.output_tokens
-    if model is None or usage.input_tokens is None or output is None:
+    model = billed_model(operation.model, text(span.attributes, names.RESPONSE_MODEL))
+    given = usage.input_tokens
+    made = usage.output_tokens or 0 if operation.verb == names.EMBEDDINGS else usage.output_tokens
+    if model is None or given is None or made is None:
         return None
-    amount = pricing.estimate(
-        operation.provider,
-        model,
-        input_tokens=usage.input_tokens,
-        output_tokens=output,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-        at_ns=span.start_ns,
+    charges = read_charges(
+        details, given, made, usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens
     )
-    return None if amount is None else Bill({pricing.CURRENCY: amount}, estimated=True)
+    quote = prices.quote(operation.provider, model, charges, span.start_ns)
+    return quote and Bill({quote.currency: quote.amount}, True, int(quote.partial))

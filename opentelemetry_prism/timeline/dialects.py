@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.backports import StrEnum
+from opentelemetry_prism.pricing.charges import DETAIL_KEYS
 from opentelemetry_prism.timeline.usage import Usage
 
 
@@ -57,7 +58,7 @@ _KIND_WORDS = {
     Kind.GUARDRAIL: ("guardrail",),
     Kind.RETRIEVAL: (names.RETRIEVAL, "retriever"),
     Kind.MODEL: (
-        *(names.CHAT, names.EMBEDDINGS, "generate_content", "text_completion"),
+        *(names.CHAT, names.EMBEDDINGS, names.GENERATE_CONTENT, "text_completion"),
         *("llm", "completion", "generation", "embedding"),
     ),
 }
@@ -126,6 +127,25 @@ _USAGE_KEYS = {
         "llm.token_count.completion_details.reasoning",
     ),
 }
+# Other libraries' spellings of what else changes a price: OpenInference's, pydantic-ai's and older conventions'.
+_DETAIL_SPELLINGS = {
+    "llm.token_count.prompt_details.audio": names.AUDIO_INPUT_TOKENS,
+    "llm.token_count.prompt_details.image": names.IMAGE_INPUT_TOKENS,
+    "llm.token_count.completion_details.audio": names.AUDIO_OUTPUT_TOKENS,
+    "llm.token_count.completion_details.image": names.IMAGE_OUTPUT_TOKENS,
+    "gen_ai.usage.details.input_audio_tokens": names.AUDIO_INPUT_TOKENS,
+    "gen_ai.usage.details.output_audio_tokens": names.AUDIO_OUTPUT_TOKENS,
+    "gen_ai.usage.details.cache_audio_read_tokens": names.AUDIO_CACHE_READ_TOKENS,
+    **{
+        f"gen_ai.usage.details.{medium}_{theirs}_tokens": f"gen_ai.usage.{medium}.{ours}_tokens"
+        for medium in ("text", "image", "audio", "video")
+        for theirs, ours in (("prompt", "input"), ("candidates", "output"), ("cache", "cache_read.input"))
+    },
+    "gen_ai.usage.details.web_search_requests": names.WEB_SEARCHES,
+    "gen_ai.openai.response.service_tier": names.OPENAI_RESPONSE_SERVICE_TIER,
+}
+_DETAIL_KEYS = DETAIL_KEYS.union(_DETAIL_SPELLINGS)
+_DETAIL_COUNTS = frozenset(names.USAGE_DETAILS)
 
 _DIGITS = re.compile("[0-9]{1,18}")
 
@@ -161,12 +181,25 @@ def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Ope
     )
 
 
+def read_details(attributes: Mapping[str, object]) -> dict[str, object]:
+    """The attributes that change a call's price, beside its totals, under our own names."""
+    details: dict[str, object] = {}
+    for key in sorted(_DETAIL_KEYS.intersection(attributes)):
+        ours = _DETAIL_SPELLINGS.get(key, key)
+        if ours == key or ours not in attributes:
+            details[ours] = count(attributes, key) if ours in _DETAIL_COUNTS else attributes[key]
+    return details
+
+
 def may_have_kind(payload: bytes) -> bool:
     return any(marker in payload for marker in KIND_MARKERS)
 
 
 def text(attributes: Mapping[str, object], *keys: str) -> str | None:
-    return next((value for key in keys if isinstance(value := attributes.get(key), str) and value), None)
+    for key in keys:
+        if (value := attributes.get(key)) and isinstance(value, str):
+            return value
+    return None
 
 
 def count(attributes: Mapping[str, object], *keys: str) -> int | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from opentelemetry_prism import pricing
 from opentelemetry_prism.conventions import COST_INCLUSIVE, EMBEDDINGS
 from opentelemetry_prism.timeline.costs import Bill, estimated_bill, reported_bill
-from opentelemetry_prism.timeline.dialects import Kind, Operation
+from opentelemetry_prism.timeline.dialects import Kind, Operation, read_details
 from opentelemetry_prism.timeline.spans import Span
 from opentelemetry_prism.timeline.trees import Node, walk
 from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
@@ -36,6 +37,7 @@ def subtotals(roots: Iterable[Node]) -> dict[Node, Totals]:
     """For each node, the totals of it and all beneath it."""
     # What a node adds to the run that it is in, and what runs nested at or beneath it add.
     parts: dict[Node, tuple[Totals, Totals]] = {}
+    prices = pricing.current()
     for node, _ in reversed(list(walk(roots))):
         span, operation = node.span, node.span.operation
         direct = nested = apart = _NOTHING
@@ -47,7 +49,7 @@ def subtotals(roots: Iterable[Node]) -> dict[Node, Totals]:
                 direct += parts[child][0]
         direct = _with_postscripts(node, direct)
         if operation.kind is Kind.MODEL:
-            parts[node] = (_call(span, direct) + apart, nested)
+            parts[node] = (_call(span, direct, prices) + apart, nested)
         elif operation.kind in (Kind.AGENT, Kind.WORKFLOW):
             parts[node] = (_NOTHING, _run(span, direct, nested))
         elif operation.usage and not (direct.usage or nested.usage):
@@ -74,7 +76,7 @@ def _with_postscripts(node: Node, direct: Totals) -> Totals:
     return Totals(direct.usage, direct.calls_without_usage - filled, bill)
 
 
-def _call(span: Span, inner: Totals) -> Totals:
+def _call(span: Span, inner: Totals, prices: pricing.Prices) -> Totals:
     operation = span.operation
     usage = inner.usage.at_least(operation.usage)
     expected = not (operation.postscript or operation.wrapper or span.status == "failed")
@@ -83,7 +85,7 @@ def _call(span: Span, inner: Totals) -> Totals:
     if bill is None and inner.bill.amounts and (usage == inner.usage or not inner.bill.estimated):
         bill = inner.bill
     if bill is None and operation.usage:
-        bill = estimated_bill(span, usage)
+        bill = estimated_bill(span, usage, read_details(span.attributes), prices)
     return Totals(usage, unreported, bill or Bill(gaps=max(unreported, int(bool(usage)))))
 
 
