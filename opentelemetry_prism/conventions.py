@@ -189,6 +189,8 @@ RATE_LIMIT_TOKENS_REMAINING = "prism.rate_limit.tokens.remaining"
 RATE_LIMIT_TOKENS_RESET = "prism.rate_limit.tokens.reset"
 # True on a model span whose attempts are spans of their own below it. Readers count those, not this one.
 CALL_WRAPPER = "prism.call.wrapper"
+# True on the span of a second model that was billed inside another call's reply. It is no turn or attempt.
+CALL_NESTED = "prism.call.nested"
 # True on a span whose times only place it: its source gave no duration. Readers show none.
 UNTIMED = "prism.untimed"
 # True on a server's span for a tool call. Readers count the caller's span, not this one.
@@ -243,6 +245,8 @@ LOCAL_NAME_ATTRIBUTES = (AGENT_LABEL, AGENT_GROUP, MESSAGE_REMOTE)
 LOST = "prism.lost"
 # The ERROR_TYPE of a tool that reported a failure without raising.
 TOOL_ERROR = "tool_error"
+# The ERROR_TYPE of a call of a tool that the agent does not have, where no exception stands for it.
+TOOL_NOT_FOUND = "tool_not_found"
 
 # Metrics.
 AGENT_DURATION = "gen_ai.invoke_agent.duration"
