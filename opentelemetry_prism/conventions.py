@@ -44,6 +44,7 @@ WORKFLOW_NAME = "gen_ai.workflow.name"
 EVALUATION_NAME = "gen_ai.evaluation.name"
 EVALUATION_SCORE = "gen_ai.evaluation.score.value"
 CONVERSATION_ID = "gen_ai.conversation.id"
+CONVERSATION_COMPACTED = "gen_ai.conversation.compacted"
 REQUEST_MODEL = "gen_ai.request.model"
 RESPONSE_MODEL = "gen_ai.response.model"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
@@ -105,6 +106,7 @@ CLIENT_PORT = "client.port"
 JSONRPC_REQUEST_ID = "jsonrpc.request.id"
 RPC_STATUS = "rpc.status_code"
 PROMPT_NAME = "gen_ai.prompt.name"
+PROMPT_VERSION = "gen_ai.prompt.version"
 
 # Content, which is on spans only under the standard switch.
 INPUT_MESSAGES = "gen_ai.input.messages"
@@ -189,6 +191,8 @@ RATE_LIMIT_TOKENS_REMAINING = "prism.rate_limit.tokens.remaining"
 RATE_LIMIT_TOKENS_RESET = "prism.rate_limit.tokens.reset"
 # True on a model span whose attempts are spans of their own below it. Readers count those, not this one.
 CALL_WRAPPER = "prism.call.wrapper"
+# On a later attempt of a call outside any run: the span id of the first.
+FIRST_ATTEMPT = "prism.call.first_attempt"
 # True on the span of a second model that was billed inside another call's reply. It is no turn or attempt.
 CALL_NESTED = "prism.call.nested"
 # True on a span whose times only place it: its source gave no duration. Readers show none.
