@@ -12,16 +12,16 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from opentelemetry.context import Context
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import NonRecordingSpan, SpanKind, format_span_id, get_current_span
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import content, metrics, spending, values
+from opentelemetry_prism.tracing import ambient, content, metrics, nested_calls, retries, spending, values
 from opentelemetry_prism.tracing.decorators import F
 from opentelemetry_prism.tracing.scopes import Attributes, Disabled, Scope, span_name
 
-_COUNTED_ONCE = (*c.USAGE, *c.USAGE_DETAILS, c.OTHER_CHARGES)
+_COUNTED_ONCE = (*c.USAGE, *c.USAGE_DETAILS, c.OTHER_CHARGES, nested_calls.BILLED)
 
 
 class ModelCall(Scope):
@@ -35,6 +35,8 @@ class ModelCall(Scope):
     turn: int | None = None
     # The calls that this one is an attempt of, innermost first.
     wrappers: tuple["ModelCall", ...] = ()
+    # The failed attempt before this one.
+    follows: retries.Failure | None = None
     _is_wrapper = False
     _counted_here = False
     _counted_below = False
@@ -111,6 +113,34 @@ class ModelCall(Scope):
             model, provider=provider, operation=operation, attempt=attempt, turn=turn, attributes=self._given
         )
 
+    def _start(self, context: Context | None, start_time: int | None) -> None:
+        if retries.is_pending():
+            context = self._as_retry(context if isinstance(context, Context) else ambient.current())
+        super()._start(context, start_time)
+
+    def _as_retry(self, context: Context) -> Context:
+        """With no parent, a retry goes under its first attempt: the API has no other way into that trace."""
+        model, provider, operation, attempt, turn = self._arguments
+        parent = get_current_span(context).get_span_context()
+        place = (parent.span_id, operation == c.EMBEDDINGS)
+        failure = self.follows = retries.follow(place, values.text(model), values.count(attempt))
+        if failure is None:
+            return context
+        if failure.model == values.text(model):
+            self._arguments = (model, provider, operation, failure.attempt + 1, turn)
+        if parent.is_valid or not failure.first.is_valid:
+            return context
+        return Context({**context, ambient.SPAN: NonRecordingSpan(failure.first)})
+
+    def _note_failure(self) -> None:
+        if self.follows is not None:
+            first, place = self.follows.first, self.follows.place
+        else:
+            above = Context(self._inherited) if self._inherited is not None else ambient.current()
+            first = self.span.get_span_context()
+            place = (get_current_span(above).get_span_context().span_id, self.operation == c.EMBEDDINGS)
+        retries.note(retries.Failure(first, place, self.model, values.count(self._arguments[3]) or 1))
+
     def _describe(self, parent: Scope | None) -> tuple[str, dict[str, Any]]:
         model, provider, operation, attempt, turn = self._arguments
         self.model, self.provider = values.text(model), values.text(provider)
@@ -126,16 +156,20 @@ class ModelCall(Scope):
             )
         elif not embeds:
             self.turn = values.count(turn)
+        first = self.follows.first if self.follows and self.run is None and not self.wrappers else None
         return span_name(self.operation, self.model), {
             c.OPERATION: self.operation,
             c.PROVIDER: self.provider,
             c.REQUEST_MODEL: self.model,
             c.ATTEMPT: attempt,
             c.TURN: self.turn,
+            c.FIRST_ATTEMPT: format_span_id(first.span_id) if first and first.is_valid else None,
         }
 
     def _conclude(self, ended_at: int) -> None:
         known = self._buffered
+        if self.error_type is not None:
+            self._note_failure()
         if self._is_wrapper:
             known[c.CALL_WRAPPER] = True
         if c.COST_AMOUNT in known:
@@ -150,6 +184,8 @@ class ModelCall(Scope):
             total, cached = known.get(c.INPUT_TOKENS), known.get(c.CACHE_READ_TOKENS)
             if total and cached is not None and cached <= total:
                 known[c.CACHE_HIT_RATE] = cached / total
+        if nested_calls.BILLED in known:
+            nested_calls.record(self, known.pop(nested_calls.BILLED), ended_at)
 
     def _keep_cost_once(self) -> None:
         if self._priced_below or any(outer._priced_here for outer in self.wrappers):

@@ -123,3 +123,41 @@ def test_runner_sends_the_same_requests(server, instrumentors):
     with in_memory_telemetry(instrument=False) as telemetry:
         assert bodies() == expected
     assert telemetry.spans[-1].name == "invoke_agent"
+
+
+@pytest.mark.filterwarnings("ignore:Tool .* not found")
+@pytest.mark.parametrize("options", [{}, {"stream": True}, *EAGER])
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_each_call_that_the_runner_refuses_is_one_failed_span(server, traced, options, asynchronous):
+    calls = [ToolCall("absent", {}, "c1"), ToolCall("search", {"z": 1}, "c2"), ToolCall("CANARY x", {}, "c3")]
+    server.script(Reply("", calls))
+
+    async def search_later(q: str) -> str:
+        return search(q)
+
+    tool = (
+        anthropic.beta_async_tool(search_later, name="search")
+        if asynchronous
+        else anthropic.beta_tool(search)
+    )
+    runner = server.anthropic(asynchronous).beta.messages.tool_runner(**REQUEST, **options, tools=[tool])
+    if asynchronous:
+        asyncio.run(runner.until_done())
+    else:
+        runner.until_done()
+    tools = [span for span in traced.spans if span.name.startswith("execute_tool")]
+    assert sorted((span.attributes["gen_ai.tool.call.id"], span.name) for span in tools) == [
+        ("c1", "execute_tool absent"),
+        ("c2", "execute_tool search"),
+        ("c3", "execute_tool"),
+    ]
+    assert {span.attributes["error.type"] for span in tools} == {"tool_error"}
+    assert {span.parent.span_id for span in tools} == {traced.spans[-1].context.span_id}
+
+
+def test_a_tools_description_is_content(server, traced, monkeypatch):
+    seen = []
+    monkeypatch.setattr(content, "_consumers", [lambda _, kind, value: seen.append((kind.name, value))])
+    server.script(CALLS)
+    server.anthropic().beta.messages.tool_runner(**REQUEST, tools=[anthropic.beta_tool(search)]).until_done()
+    assert [value for kind, value in seen if kind == "DESCRIPTION"] == [search.__doc__] * 2

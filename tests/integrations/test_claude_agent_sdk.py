@@ -134,3 +134,35 @@ def test_a_connection_that_outlives_the_instrumentor_is_traced_no_further(tracin
     with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
         asyncio.run(prompts())
     assert tree_of(telemetry.spans) == "invoke_agent claude\n"
+
+
+def test_a_call_has_the_revised_usage_and_an_advisor_counts_once(tracing):
+    opening, closing = message(1, TEXT)
+    split = {"ephemeral_1h_input_tokens": 7}
+    opening["message"]["usage"] |= {
+        "cache_creation_input_tokens": 7,
+        "cache_creation": split,
+        "speed": "fast",
+    }
+    advice = {"type": "advisor_message", "model": "claude-wise", "input_tokens": 100, "output_tokens": 5}
+    searches = {"web_search_requests": 2}
+    closing["event"]["usage"] |= {"input_tokens": 50, "server_tool_use": searches, "iterations": [advice]}
+    totals = {
+        "claude-test": {"inputTokens": 77, "outputTokens": 12},
+        "claude-wise": {"inputTokens": 100, "outputTokens": 5},
+    }
+    with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
+        converse([opening, closing, result(1, modelUsage=totals)])
+    advisor, call, _ = (span.attributes for span in telemetry.spans)
+    keys = ("gen_ai.usage.input_tokens", "prism.usage.cache_write_1h_tokens", "prism.usage.web_searches")
+    assert [*map(call.get, keys), call["prism.speed"]] == [77, 7, 2, "fast"]
+    assert (advisor["gen_ai.request.model"], advisor[keys[0]]) == ("claude-wise", 100)
+    assert metric_tokens(telemetry) == [177, 17]
+
+
+def test_an_error_event_fails_its_call(tracing):
+    opening, closing = message(1, TEXT)
+    closing["event"] = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
+        converse([opening, closing, result(1)])
+    assert telemetry.spans[0].attributes["error.type"] == "overloaded_error"

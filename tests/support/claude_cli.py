@@ -99,8 +99,8 @@ def message(number, block, parent=None):
     ]
 
 
-def tool_result(call_id, content, parent=None):
-    block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+def tool_result(call_id, content, parent=None, **fields):
+    block = {"type": "tool_result", "tool_use_id": call_id, "content": content, **fields}
     return {"type": "user", "message": {"role": "user", "content": [block]}, "parent_tool_use_id": parent}
 
 

@@ -1,8 +1,9 @@
 """Reads the Messages API."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.instrumentation.anthropic.usage import MessageUsage
 from opentelemetry_prism.instrumentation.clients import parts
 from opentelemetry_prism.instrumentation.clients.reader import (
     SAMPLING,
@@ -15,11 +16,10 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     fields,
     integer,
     output_type,
+    stop_sequences,
 )
-from opentelemetry_prism.tracing.values import count, text
+from opentelemetry_prism.tracing.values import identifier, text
 
-# The steps of one request that are billed at its own model's prices.
-_OWN_ITERATIONS = ("message", "fallback_message", "compaction")
 _DELTA_FIELDS = {"text": "text", "thinking": "thinking", "partial_json": "input"}
 
 
@@ -27,13 +27,14 @@ class MessagesReader(Reader):
     parameters: ClassVar[Parameters] = {
         **SAMPLING,
         "output_config": (c.OUTPUT_TYPE, lambda config: output_type(fields(config).get("format"))),
+        "output_format": (c.OUTPUT_TYPE, output_type),
     }
 
     _reason: str | None = None
 
     def __init__(self, keeps_content: bool) -> None:
         super().__init__(keeps_content)
-        self._usage: dict[str, Any] = {}
+        self._usage = MessageUsage()
         # Each content block, with the pieces that a stream has added to its fields.
         self._blocks: dict[int | None, tuple[Json, dict[str, list[str]]]] = {}
 
@@ -42,11 +43,7 @@ class MessagesReader(Reader):
         return super().request_attributes(request) | {c.REQUEST_REASONING_LEVEL: effort}
 
     def read_body(self, body: Json) -> None:
-        self.id, self.model = body.get("id"), body.get("model")
-        self._reason = text(body.get("stop_reason"))
-        self._usage = dict(fields(body.get("usage")))
-        if self.keeps_content:
-            self._blocks = {at: (fields(block), {}) for at, block in enumerate(entries(body.get("content")))}
+        self._read_message(body, is_final=True)
 
     def read_event(self, event: Json) -> bool:
         kind = event.get("type")
@@ -55,25 +52,23 @@ class MessagesReader(Reader):
                 self._add_delta(event)
             return True
         if kind == "message_start":
-            self.read_body(fields(event.get("message")))
-            # The input is final by now, but the output count is a placeholder.
-            for provisional in ("output_tokens", "output_tokens_details", "iterations"):
-                self._usage.pop(provisional, None)
+            self._read_message(fields(event.get("message")), is_final=False)
         elif kind == "message_delta":
             self._reason = text(fields(event.get("delta")).get("stop_reason")) or self._reason
-            self._usage |= {name: n for name, n in fields(event.get("usage")).items() if n is not None}
+            self._usage.read(event)
+        elif kind == "message_stop":
+            self._usage.read(event)
+        elif kind == "error":
+            self.error_type = error_type(event)
         elif kind == "content_block_start" and self.keeps_content:
             self._blocks[integer(event.get("index"))] = (fields(event.get("content_block")), {})
         return kind == "content_block_stop"
 
     def usage(self) -> Usage:
-        iterations = map(fields, entries(self._usage.get("iterations")))
-        steps = [step for step in iterations if step.get("type") in _OWN_ITERATIONS] or [self._usage]
-        uncached, output = _total(steps, "input_tokens"), _total(steps, "output_tokens")
-        read, written = _total(steps, "cache_read_input_tokens"), _total(steps, "cache_creation_input_tokens")
-        thinking = count(fields(self._usage.get("output_tokens_details")).get("thinking_tokens"))
-        whole_input = None if uncached is None else uncached + (read or 0) + (written or 0)
-        return Usage(whole_input, output, read, written, thinking)
+        totals, details = self._usage.bill()
+        self.attributes.update(details)
+        self.model = self._usage.fallback_model() or self.model
+        return totals
 
     def finish_reasons(self) -> list[str]:
         return [self._reason] if self._reason else []
@@ -83,11 +78,9 @@ class MessagesReader(Reader):
             parts.message(message.get("role"), parts.of(message.get("content"), _part))
             for message in map(fields, entries(request.get("messages")))
         ]
-        tools = [
-            parts.tool("function" if "input_schema" in tool else tool.get("type"), tool, "input_schema")
-            for tool in map(fields, entries(request.get("tools")))
-        ]
-        return Prompt(messages, parts.of(request.get("system")) or None, tools or None)
+        tools = [_tool(fields(tool)) for tool in entries(request.get("tools"))]
+        stop = stop_sequences(request.get("stop_sequences"))
+        return Prompt(messages, parts.of(request.get("system")) or None, tools or None, stop)
 
     def reply(self) -> list[Json]:
         found = [
@@ -96,6 +89,16 @@ class MessagesReader(Reader):
         ]
         return [parts.answer(found, self._reason)] if found else []
 
+    def _read_message(self, message: Json, *, is_final: bool) -> None:
+        self.id, self.model = message.get("id"), message.get("model")
+        self._reason = text(message.get("stop_reason"))
+        self._usage.read(message, is_final=is_final)
+        if message.get("error"):
+            self.error_type = error_type(message)
+        if self.keeps_content:
+            blocks = entries(message.get("content"))
+            self._blocks = {at: (fields(block), {}) for at, block in enumerate(blocks)}
+
     def _add_delta(self, event: Json) -> None:
         delta, block = fields(event.get("delta")), self._blocks.get(integer(event.get("index")))
         for source, field in _DELTA_FIELDS.items():
@@ -103,12 +106,28 @@ class MessagesReader(Reader):
                 block[1].setdefault(field, []).append(piece)
 
 
-def _total(steps: list[Json], field: str) -> int | None:
-    total = None
-    for step in steps:
-        if (tokens := count(step.get(field))) is not None:
-            total = (total or 0) + tokens
-    return total
+def error_type(failure: Json) -> str:
+    """Of an error that came with a status of 200, as a body or as an event."""
+    return identifier(fields(failure.get("error")).get("type")) or c.UNKNOWN_ERROR
+
+
+def _tool(tool: Json) -> Json:
+    if "input_schema" in tool:
+        return parts.tool("function", tool, "input_schema")
+    return parts.tool(tool.get("type"), {"name": tool.get("type"), **tool})  # A toolset has no name.
+
+
+def _media(modality: str, source: Json) -> Json:
+    kind, mime_type, data = source.get("type"), source.get("media_type"), source.get("data")
+    if kind == "base64":
+        return parts.blob(modality, mime_type, data)
+    if kind == "text" and isinstance(data, str):
+        return parts.blob(modality, mime_type, data.encode(errors="replace"))
+    if kind == "url":
+        return parts.uri(modality, mime_type, source.get("url"))
+    if kind == "file":
+        return parts.file(modality, mime_type, source.get("file_id"))
+    return {"type": modality}
 
 
 def _part(block: Json) -> Json:
@@ -119,4 +138,8 @@ def _part(block: Json) -> Json:
         return parts.tool_result(block.get("tool_use_id"), block.get("content"))
     if kind == "thinking":
         return parts.text(block.get("thinking"), "reasoning")
+    if kind in ("image", "document"):
+        return _media(kind, fields(block.get("source")))
+    if kind == "container_upload":
+        return parts.file(None, None, block.get("file_id"))
     return parts.block(block)

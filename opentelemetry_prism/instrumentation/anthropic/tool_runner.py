@@ -5,6 +5,7 @@ import inspect
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import wrapt
@@ -14,7 +15,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.calls import Call
-from opentelemetry_prism.instrumentation.clients.reader import fields
+from opentelemetry_prism.instrumentation.clients.reader import entries, fields
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, StepOpener, around
 from opentelemetry_prism.tracing import values
@@ -30,6 +31,8 @@ _LAST_TURNS = ("end_turn", "stop_sequence", "max_tokens", "refusal")
 # Eager tools, and those that the app asks for between turns, run in the app's context and not the run's.
 # The runner's generator is what keeps its run alive.
 _runs: weakref.WeakKeyDictionary[Any, weakref.ref[Run]] = weakref.WeakKeyDictionary()
+# The ids of the calls that have a span.
+_traced: weakref.WeakKeyDictionary[Any, set[str | None]] = weakref.WeakKeyDictionary()
 
 
 def _is_ours(runner: Any) -> bool:
@@ -81,10 +84,33 @@ def _should_stop(wrapped: Callable[..., Any], runner: Any, args: Arguments, kwar
     return stops
 
 
-def _start_call(runner: Any, name: str, call_id: str | None, arguments: object) -> ToolCall:
+def _start_call(
+    runner: Any, tool: object, name: str | None, call_id: str | None, arguments: object
+) -> ToolCall:
+    _traced.setdefault(runner, set()).add(call_id)
     call = ToolCall(name, call_id).start(_run_of(runner))
+    call.set_description(getattr(tool, "description", None) or None)
     call.set_arguments(arguments)
     return call
+
+
+@guarded("Tracing anthropic's tool runner")
+def _record_refusals(runner: Any, answer: object) -> None:
+    """The runner answers some calls with an error and runs nothing: one for an unknown tool, for example."""
+    traced = _traced.get(runner, ())
+    for result in map(fields, entries(fields(answer).get("content"))):
+        call_id = result.get("tool_use_id")
+        if result.get("is_error") and call_id not in traced and None not in traced:
+            use = next((use for use in _tool_uses(_last_reply(runner)) if use.id == call_id), None)
+            # The model made this name up, so it could be any text.
+            name = values.identifier(getattr(use, "name", None))
+            call = _start_call(runner, None, name, call_id, getattr(use, "input", None))
+            call.set_result(result.get("content"))
+            call.end(c.TOOL_ERROR)
+
+
+def _watch_refusals(runner: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+    return contextlib.nullcontext(partial(_record_refusals, runner)) if _is_ours(runner) else None
 
 
 class _ToolUse(Call[ToolCall]):
@@ -99,7 +125,8 @@ def _use_tool(runner: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     if not _is_ours(runner):
         return None
     use = kwargs.get("tool_use") or args[-1]
-    return _ToolUse(_start_call(runner, use.name, use.id, use.input))
+    tool = kwargs.get("tool") or next((each for each in args if each is not use), None)
+    return _ToolUse(_start_call(runner, tool, use.name, use.id, use.input))
 
 
 class _BareCall(Call[ToolCall]):
@@ -128,7 +155,7 @@ class _WatchedTool(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def _self_step(self, arguments: object) -> Step:
         name, runner = self._self_parts
         call_id = next((use.id for use in _tool_uses(_last_reply(runner)) if use.input is arguments), None)
-        return _BareCall(_start_call(runner, name, call_id, arguments))
+        return _BareCall(_start_call(runner, self.__wrapped__, name, call_id, arguments))
 
 
 class _WatchedAsyncTool(_WatchedTool):
@@ -161,7 +188,7 @@ def _answer_turn(runner: Any, args: Arguments, kwargs: Keywords) -> Step | None:
 def _watching(runner: Any, tools: _WatchedTools) -> Iterator[Callable[[Any], object]]:
     runner._tools_by_name = tools
     try:
-        yield lambda _: None
+        yield partial(_record_refusals, runner)
     finally:
         if runner._tools_by_name is tools:
             runner._tools_by_name = tools.__wrapped__
@@ -185,7 +212,7 @@ FEATURES = (
     Feature("why a tool runner stopped", [Patch(_RUNNER, "BaseToolRunner._should_stop", _should_stop)]),
     Feature(
         "the tool runner's tool calls",
-        _around("_run_tool", _use_tool),
+        (*_around("_run_tool", _use_tool), *_around("_generate_tool_call_response", _watch_refusals)),
         _around("_generate_tool_call_response", _answer_turn),
     ),
     Feature(

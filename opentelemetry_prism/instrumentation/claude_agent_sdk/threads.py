@@ -2,18 +2,19 @@
 
 import time
 from collections import Counter
-from dataclasses import replace
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.instrumentation.anthropic.messages import error_type
+from opentelemetry_prism.instrumentation.anthropic.usage import MessageUsage
 from opentelemetry_prism.instrumentation.clients import parts
-from opentelemetry_prism.instrumentation.clients.reader import Json
+from opentelemetry_prism.instrumentation.clients.reader import Json, entries
 from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.model_calls import ModelCall
+from opentelemetry_prism.tracing.nested_calls import BILLED
 from opentelemetry_prism.tracing.tools import ToolCall
 from opentelemetry_prism.tracing.values import text
 from opentelemetry_prism.trajectories.format import known
-from opentelemetry_prism.trajectories.streams import claude_usage
 from opentelemetry_prism.trajectories.usage import Tokens
 
 # Tokens by model and by the name of ModelCall.set_usage's argument.
@@ -21,6 +22,9 @@ Spent = Counter[tuple[str | None, str]]
 
 PROVIDER = "anthropic"
 _MAX_OPEN_TOOLS = 1024
+_ARGUMENTS = dict(
+    zip(c.USAGE, ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"), strict=False)
+)
 
 
 class Thread:
@@ -32,7 +36,7 @@ class Thread:
         self.tools: dict[str, ToolCall] = {}
         self._call: ModelCall | None = None
         self._message_id: object = None
-        self._usage: dict[str, int] = {}
+        self._usage = MessageUsage()
         self._reply: list[Json] = []
         self._last_frame = self._last_result = time.time_ns()
 
@@ -57,11 +61,13 @@ class Thread:
             self._call.first_chunk()
         elif self._call is not None and event.get("type") == "message_delta":
             # The only place where a message's final output count appears.
-            if (output := claude_usage.tokens(event.get("usage")).output) is not None:
-                self._usage["output_tokens"] = output
+            self._usage.read(event)
             self._call.set_response(finish_reasons=[(event.get("delta") or {}).get("stop_reason") or ""])
             self._last_frame = time.time_ns()
             self.end_call()
+        elif event.get("type") == "error":
+            self._last_frame = time.time_ns()
+            self.end_call(error_type(event))
 
     def read_result(self, block: Json) -> None:
         if (tool := self.tools.pop(block["tool_use_id"], None)) is not None:
@@ -70,14 +76,13 @@ class Thread:
         # A quick tool can finish while its message is still arriving, so the call is not ended here.
         self._last_result = time.time_ns()
 
-    def end_call(self) -> None:
+    def end_call(self, error: str | None = None) -> None:
         call, self._call = self._call, None
         if call is not None and call.is_open:
-            call.set_usage(**self._usage)
-            self.tokens.update({(call.model, name): tokens for name, tokens in self._usage.items()})
+            self._record_usage(call)
             if self._reply:
                 call.set_reply([parts.answer(self._reply, None)])
-            call.end(None, self._last_frame)
+            call.end(error, self._last_frame)
 
     def end(self, error: BaseException | str | None = None) -> None:
         self.end_call()
@@ -91,8 +96,17 @@ class Thread:
         call.start(self.run, max(self._last_frame, self._last_result))
         call.set_response(id=message.get("id"))
         self._message_id, self._reply = message.get("id"), []
-        self._usage = usage_of(replace(claude_usage.tokens(message.get("usage")), output=None))
+        self._usage = MessageUsage()
+        self._usage.read(message, is_final=False)
         return call
+
+    def _record_usage(self, call: ModelCall) -> None:
+        (total, output, read, written, thinking), details = self._usage.bill()
+        call.set_usage(total, output, read or None, written or None, thinking or None)
+        call.set_attributes(details)
+        call.set_response(model=(fallback := self._usage.fallback_model()))
+        for model, counts in [(fallback or call.model, call.recorded), *entries(details.get(BILLED))]:
+            self.tokens.update({(model, name): counts.get(key) or 0 for key, name in _ARGUMENTS.items()})
 
     def _begin_tool(self, block: Json) -> None:
         if block["id"] in self.tools or len(self.tools) >= _MAX_OPEN_TOOLS:

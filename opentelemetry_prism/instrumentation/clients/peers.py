@@ -36,6 +36,7 @@ _OFFICIAL = Peer("opentelemetry-util-genai", records_metrics=True)
 # Set while an instrumentation built on that package has a call open, be it a client's or a framework's.
 _OFFICIAL_KEYS = {
     c.CHAT: "opentelemetry.genai.client.inference.context",
+    c.GENERATE_CONTENT: "opentelemetry.genai.client.inference.context",
     c.EMBEDDINGS: "opentelemetry.genai.client.embedding.context",
 }
 

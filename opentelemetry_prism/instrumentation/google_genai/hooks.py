@@ -15,7 +15,7 @@ from google.genai.errors import APIError
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
-from opentelemetry_prism.instrumentation.clients import attempts
+from opentelemetry_prism.instrumentation.clients import attempts, peers
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.clients.reader import fields, integer
@@ -26,20 +26,24 @@ from opentelemetry_prism.tracing.tools import ToolCall
 
 _MODULE = "google.genai._api_client"
 _CALL = re.compile(r"/([^/]+):(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$")
+_PEERS = peers.for_library("google_genai")
 _READING = Guard("Reading a Gemini response")
 _streams: weakref.WeakKeyDictionary[Any, Attempt] = weakref.WeakKeyDictionary()
 
 
 class _Segments(WatchedEvents):
     def __next__(self) -> Any:
-        event = super().__next__()
-        self._self_parts[1].read_event(event)
-        return event
+        return _read(self._self_parts[1], super().__next__())
 
     async def __anext__(self) -> Any:
-        event = await super().__anext__()
-        self._self_parts[1].read_event(event)
-        return event
+        return _read(self._self_parts[1], await super().__anext__())
+
+
+def _read(attempt: Attempt, event: Any) -> Any:
+    attempt.read_event(event)
+    if attempt.reader.error_type and fields(event).get("error"):
+        attempt.end()  # The library raises above this stream, which it then never reads again.
+    return event
 
 
 def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
@@ -58,7 +62,7 @@ def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
         provider="gcp.vertex_ai" if client.vertexai else "gcp.gemini",
         url=SimpleNamespace(host=url.hostname, port=url.port, scheme=url.scheme),
         number=number,
-        known_peers={},
+        known_peers=_PEERS,
     )
     return sending and _sending(sending.attempt)
 
@@ -101,12 +105,13 @@ def _watch(wrapped: Callable[..., Any], response: Any, args: Arguments, kwargs: 
 
 def _function(_: Any, args: Arguments, kwargs: Keywords) -> Step:
     arguments, function = args
-    return _calling(ToolCall(getattr(function, "__name__", None)), arguments)
+    return _calling(ToolCall(getattr(function, "__name__", None)), function, arguments)
 
 
 @contextlib.contextmanager
-def _calling(tool: ToolCall, arguments: object) -> Iterator[Callable[[Any], object]]:
+def _calling(tool: ToolCall, function: object, arguments: object) -> Iterator[Callable[[Any], object]]:
     with tool:
+        tool.set_description(getattr(function, "__doc__", None))
         tool.set_arguments(arguments)
         yield tool.set_result
 

@@ -43,6 +43,19 @@ class SUBJECT(Subject):
         self.report(90, 36)
         return [repr(item) async for item in ask(PROMPT, frames)]
 
+    async def time_out(self, error="Command timed out after 2m 0s"):
+        call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": CANARY}}
+        answer = tool_result("t1", f"{error} {CANARY}", is_error=True)
+        await self.run_stream([*message(1, call), answer, *FRAMES[-3:]])
+
+    async def reject(self):
+        await self.time_out("<tool_use_error>InputValidationError</tool_use_error>")
+
+    async def fall_back(self):
+        refused = message(0, {"type": "text", "text": f"API Error: 400 {CANARY}"})[0]
+        refused["message"] |= {"model": "claude-first", "usage": {"input_tokens": 0, "output_tokens": 0}}
+        await self.run_stream([refused | {"error": "invalid_request"}, *FRAMES])
+
     async def fail(self):
         await self.run_stream([*FRAMES[:2], OSError(f"{CANARY} error")])
 

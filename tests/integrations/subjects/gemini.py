@@ -20,9 +20,9 @@ def client_of(server, **options):
 class SUBJECT(Subject):
     instrumentors = (GoogleGenAIInstrumentor,)
     tree = """
-        chat gemini-test
+        generate_content gemini-test
         execute_tool search
-        chat gemini-test
+        generate_content gemini-test
     """
 
     def __init__(self, server, folder):
@@ -44,6 +44,10 @@ class SUBJECT(Subject):
     def run_stream(self):
         chunks = self.client.models.generate_content_stream(**REQUEST)
         return [part.text for chunk in chunks for part in chunk.candidates[0].content.parts]
+
+    def reject(self):
+        self.server.script(Reply("", [ToolCall("search", {"query": [CANARY]})]))
+        return self.run_sync()
 
     def leave(self):
         self.server.script(Reply())
