@@ -34,11 +34,7 @@ class Call(Generic[S]):
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         _read(self.finish, error)
-        self.scope.__exit__(kind, self._failure(error), trace)
-
-    def _failure(self, error: BaseException | None) -> BaseException | None:
-        """The error to end the scope with."""
-        return error
+        self.scope.__exit__(kind, error, trace)
 
 
 @guarded("Reading a framework's call")

@@ -51,6 +51,8 @@ class Subject:
     # Span names, children indented by two spaces and in any order. `trees` overrides it for one mode.
     tree = ""
     trees = None
+    # How `pause` leaves the scopes. A framework that waits in place has no pause to raise.
+    paused_status = "suspended"
     time_out = reject = pause = fall_back = None
 
     def __init__(self, server, folder):

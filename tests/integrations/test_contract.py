@@ -177,8 +177,10 @@ def test_a_pause_suspends_our_own_scopes_and_fails_nothing(subject, tracing):
     with tracing(*subject.instrumentors) as telemetry:
         subject.call(needs(subject, "pause"))
     inner = [span for span in telemetry.spans if span.name == "invoke_agent inner"]
-    assert {span.attributes["prism.run.status"] for span in inner} == {"suspended"}
-    assert {span.attributes["prism.tool.status"] for span in tool_spans(telemetry.spans)} == {"suspended"}
+    assert {span.attributes["prism.run.status"] for span in inner} == {subject.paused_status}
+    assert {span.attributes["prism.tool.status"] for span in tool_spans(telemetry.spans)} == {
+        subject.paused_status
+    }
     assert [span.name for span in failed(telemetry.spans)] == []
     assert not telemetry.watch.open
     assert_no_content(telemetry)

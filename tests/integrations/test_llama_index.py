@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 
 import pytest
 
@@ -11,7 +12,7 @@ pytest.importorskip("llama_index.embeddings.openai")
 from llama_index.core import Document, MockEmbedding, StorageContext, SummaryIndex, VectorStoreIndex
 from llama_index.core.agent.workflow import AgentWorkflow, ReActAgent
 from llama_index.core.ingestion import IngestionPipeline
-from llama_index.core.llms import ChatMessage
+from llama_index.core.llms import ChatMessage, CompletionResponse, ImageBlock
 from llama_index.core.node_parser import TokenTextSplitter
 from llama_index.core.postprocessor import LLMRerank, SimilarityPostprocessor
 from llama_index.core.query_engine import RetrieverQueryEngine
@@ -35,6 +36,7 @@ from llama_index.core.workflow.errors import (
 from opentelemetry import trace
 
 import opentelemetry_prism as prism
+from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.chromadb import ChromaInstrumentor
 from opentelemetry_prism.instrumentation.llama_index import LlamaIndexInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
@@ -359,6 +361,87 @@ def test_content_goes_to_a_consumer(server, tracing):
     finally:
         content.unsubscribe(consume)
     assert (seen["INPUT"], seen["OUTPUT"]) == (["hi", {"word": "hello"}], ["done", "hello"])
+    assert [(tool["type"], tool["name"]) for tool in seen["TOOLS"][0]] == [("function", "search")]
+    assert "Looks something up." in seen["DESCRIPTION"][0]
     assert (seen["ARGUMENTS"], seen["RESULT"]) == ([{"query": "cats"}], ["CANARY result"])
     assert [message["role"] for message in seen["MESSAGES"][1]] == ["system", "user", "assistant", "tool"]
     assert seen["REPLY"][1] == [{"role": "assistant", "parts": [{"type": "text", "content": "done"}]}]
+
+
+def test_media_and_stop_sequences_are_content(server, tracing):
+    def consume(scope, kind, value):
+        seen[kind.name] = value
+
+    seen, address = {}, "https://example.com/a"
+    blocks = [ImageBlock(image=b"\xff\xff\xff", image_mimetype="image/png"), ImageBlock(url=address)]
+    content.subscribe(consume)
+    try:
+        with tracing(LlamaIndexInstrumentor):
+            openai_llm().chat([ChatMessage(blocks=blocks)], stop="END")
+    finally:
+        content.unsubscribe(consume)
+    assert seen["STOP"] == ["END"]
+    assert seen["MESSAGES"][0]["parts"] == [
+        {"type": "blob", "modality": "image", "mime_type": "image/png", "content": "////"},
+        {"type": "uri", "modality": "image", "uri": address},
+    ]
+
+
+def test_an_untraced_client_gives_the_details_of_its_usage(server, tracing):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 3100}
+    usage |= {
+        "prompt_tokens_details": {"cached_tokens": 50, "audio_tokens": 900},
+        "completion_tokens_details": {"reasoning_tokens": 2000},
+    }
+    choice = {"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}
+    body = {"id": "r1", "model": "m", "choices": [choice], "usage": usage, "service_tier": "flex"}
+    server.script(Reply(body=json.dumps(body).encode()))
+    with tracing(LlamaIndexInstrumentor) as telemetry:
+        openai_llm().complete("hi")
+    (span,) = telemetry.spans
+    assert dict(span.attributes).items() >= {
+        (c.OUTPUT_TOKENS, 2100),
+        (c.CACHE_READ_TOKENS, 50),
+        (c.AUDIO_INPUT_TOKENS, 900),
+        (c.SERVICE_TIER, "flex"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("package", "raw", "operation"),
+    [
+        (
+            "anthropic",
+            {"usage": {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 9}},
+            "chat",
+        ),
+        (
+            "bedrock_converse",
+            {"usage": {"inputTokens": 10, "cacheReadInputTokens": 20, "outputTokens": 9}},
+            "chat",
+        ),
+        (
+            "google_genai",
+            {
+                "usage_metadata": {
+                    "prompt_token_count": 30,
+                    "cached_content_token_count": 20,
+                    "candidates_token_count": 4,
+                    "thoughts_token_count": 5,
+                }
+            },
+            "generate_content",
+        ),
+    ],
+)
+def test_raw_usage_is_read_in_the_form_of_its_provider(tracing, package, raw, operation):
+    class Provider(LocalLLM):
+        __module__ = f"llama_index.llms.{package}.base"
+
+        def complete(self, prompt, formatted=False):
+            return CompletionResponse(text="Hi", raw=raw)
+
+    with tracing(LlamaIndexInstrumentor) as telemetry:
+        Provider(model="gemini-test").complete("hi")
+    found = facts(telemetry, f"{operation} gemini-test")
+    assert [found[key] for key in (c.INPUT_TOKENS, c.CACHE_READ_TOKENS, c.OUTPUT_TOKENS)] == [30, 20, 9]

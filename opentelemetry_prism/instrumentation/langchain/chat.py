@@ -6,9 +6,19 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.bound_tools import tool_definitions
+from opentelemetry_prism.instrumentation.calls import Call
+from opentelemetry_prism.instrumentation.clients.reader import (
+    SAMPLING,
+    Json,
+    Parameters,
+    integer,
+    real,
+    stop_sequences,
+)
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.langchain import messages
-from opentelemetry_prism.instrumentation.langchain.steps import Step, around_streams
+from opentelemetry_prism.instrumentation.langchain import messages, usage
+from opentelemetry_prism.instrumentation.langchain.steps import around_streams
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, around
 from opentelemetry_prism.tracing import ambient, content, values
 from opentelemetry_prism.tracing.fallback import FallbackCall
@@ -27,6 +37,16 @@ _PROVIDERS = {
     "xai": "x_ai",
 }
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_PARAMETERS: Parameters = {
+    **{name: entry for name, entry in SAMPLING.items() if name != "stream"},
+    "frequency_penalty": (c.REQUEST_FREQUENCY_PENALTY, real),
+    "presence_penalty": (c.REQUEST_PRESENCE_PENALTY, real),
+    "seed": (c.REQUEST_SEED, integer),
+    "n": (c.REQUEST_CHOICE_COUNT, lambda choices: None if choices == 1 else integer(choices)),
+    "max_completion_tokens": SAMPLING["max_tokens"],
+    "ls_max_tokens": SAMPLING["max_tokens"],
+    "ls_temperature": SAMPLING["temperature"],
+}
 
 
 class _Chat(FallbackCall):
@@ -37,50 +57,60 @@ class _Chat(FallbackCall):
     def _describe(self, parent: Scope | None) -> tuple[str, dict[str, Any]]:
         """The model is asked only now, since most calls are covered and never get this far."""
         model, options = vars(self).pop("_asked")
-        known = model._get_ls_params(
-            **{k: v for k, v in options.items() if k not in ("run_manager", "config")}
-        )
-        provider = known.get("ls_provider")
-        self._arguments = (known.get("ls_model_name"), _PROVIDERS.get(provider, provider), c.CHAT, None, None)
+        options = {name: value for name, value in options.items() if name not in ("run_manager", "config")}
+        known = {**model._get_invocation_params(**options), **model._get_ls_params(**options)}
+        name, provider = values.text(known.get("ls_model_name")), known.get("ls_provider")
+        provider, operation = _PROVIDERS.get(provider, provider), c.CHAT
+        if provider in ("gcp.gemini", "gcp.vertex_ai"):
+            name, operation = name and name.removeprefix("models/"), c.GENERATE_CONTENT
+        self._arguments = (name, provider, operation, None, None)
         self._given = {
-            c.REQUEST_TEMPERATURE: values.number(known.get("ls_temperature")),
-            c.REQUEST_MAX_TOKENS: values.count(known.get("ls_max_tokens")),
+            key: value
+            for field, (key, clean) in _PARAMETERS.items()
+            if (value := clean(known.get(field))) is not None
         }
+        if content.enabled():
+            stop = known.get("ls_stop") or known.get("stop") or known.get("stop_sequences")
+            self.set_request(stop=stop_sequences(stop))
         return super()._describe(parent)
 
-    def read(self, generations: list[Any]) -> None:
+    def note_chunk(self) -> None:
+        self._buffered[c.REQUEST_STREAM] = True
+        self.first_chunk()
+
+    def read(self, generations: list[Any], shared: Json | None = None) -> None:
+        """`shared` is what the provider said of all the choices."""
         if self.covered or not generations:
             return
         replies = [generation.message for generation in generations]
-        facts = [{**(item.generation_info or {}), **item.message.response_metadata} for item in generations]
+        facts = [
+            {**(shared or {}), **(item.generation_info or {}), **item.message.response_metadata}
+            for item in generations
+        ]
         reasons = [next(filter(None, map(fact.get, _FINISH_KEYS)), "") for fact in facts]
         self.set_response(facts[0].get("model_name") or facts[0].get("model"), facts[0].get("id"), reasons)
         # With several choices, each one carries the usage of the whole call.
-        usage = getattr(replies[0], "usage_metadata", None) or {}
-        inputs, outputs = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
-        self.set_usage(
-            usage.get("input_tokens"),
-            usage.get("output_tokens"),
-            inputs.get("cache_read"),
-            inputs.get("cache_creation"),
-            outputs.get("reasoning"),
-        )
+        self.set_attributes(usage.attributes(replies[0], facts[0]))
         if content.enabled():
             self.set_reply(list(map(messages.reply, replies, reasons)))
 
 
-class _ChatStep(Step[_Chat]):
+class _ChatStep(Call[_Chat]):
     def __init__(self, model: Any, args: Arguments, kwargs: Keywords) -> None:
         super().__init__(_Chat(model, kwargs))
-        self._model, self._input, self._tools = model, argument(args, kwargs, 0, "input"), kwargs.get("tools")
+        self._model, self._input, self._tools = (
+            model,
+            argument(args, kwargs, 0, "input"),
+            kwargs.get("tools") or kwargs.get("functions"),
+        )
 
     def begin(self) -> None:
         if content.enabled():
             sent = self._model._convert_input(self._input).to_messages()
-            self.scope.set_request(list(map(messages.request, sent)), tools=messages.tools(self._tools))
+            self.scope.set_request(list(map(messages.request, sent)), tools=tool_definitions(self._tools))
 
     def observe(self, result: Any) -> None:
-        self.scope.read(result.generations)
+        self.scope.read(result.generations, result.llm_output)
 
 
 def _on(module: str, name: str, listener: Callable[[_Chat, Arguments, Keywords], object]) -> Patch:
@@ -97,7 +127,7 @@ def _on(module: str, name: str, listener: Callable[[_Chat, Arguments, Keywords],
 
 
 def _chunk(chat: _Chat, _args: Arguments, _kwargs: Keywords) -> None:
-    chat.first_chunk()
+    chat.note_chunk()
 
 
 def _stream_end(chat: _Chat, args: Arguments, kwargs: Keywords) -> None:

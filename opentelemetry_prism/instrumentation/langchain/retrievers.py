@@ -3,13 +3,13 @@
 from typing import Any
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.instrumentation.calls import Call
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.langchain.steps import Step
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, around
 from opentelemetry_prism.tracing.rag_scopes import MAX_CHUNK_EVENTS, Request
 
 
-class _Retrieval(Step[Request]):
+class _Retrieval(Call[Request]):
     def observe(self, result: Any) -> None:
         if isinstance(result, list):
             self.scope.set_result_count(len(result))

@@ -1,34 +1,17 @@
-"""One call into LangChain or LangGraph, and what LangGraph's control-flow exceptions mean for it."""
+"""Streamed calls into LangChain or LangGraph, and what LangGraph's control-flow exceptions mean."""
 
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.instrumentation.calls import Call, S
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, StepOpener
-from opentelemetry_prism.tracing.agents import Run
+from opentelemetry_prism.tracing import outcomes
 from opentelemetry_prism.tracing.decorators import wrap
-from opentelemetry_prism.tracing.scopes import Scope
-from opentelemetry_prism.tracing.tools import ToolCall
-from opentelemetry_prism.tracing.workflows import Node
 
-
-class Step(Call[S]):
-    def _failure(self, error: BaseException | None) -> BaseException | None:
-        return failure(self.scope, error)
-
-
-def failure(scope: Scope, error: BaseException | None) -> BaseException | None:
-    """The error to end `scope` with. An interrupt suspends it, and a command to a parent is a return."""
-    # Looked up, since LangChain is also used without LangGraph.
-    errors: Any = sys.modules.get("langgraph.errors")
-    if error is None or not isinstance(error, getattr(errors, "GraphBubbleUp", ())):
-        return error
-    if isinstance(scope, Run | Node | ToolCall) and not isinstance(error, errors.ParentCommand):
-        scope.suspend()
-    return None
+# By name, since LangChain is also used without LangGraph.
+outcomes.register_pauses("langgraph.errors.GraphBubbleUp")
+outcomes.register_returns("langgraph.errors.ParentCommand")
 
 
 def around_streams(module: str, owner: str, opener: StepOpener) -> tuple[Patch, Patch]:

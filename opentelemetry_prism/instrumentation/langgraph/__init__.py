@@ -8,4 +8,6 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class LangGraphInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["langgraph"]
-    hooks = MappingProxyType({"langgraph.pregel": f"{__name__}.hooks"})
+    hooks = MappingProxyType(
+        {"langgraph.pregel": f"{__name__}.hooks", "langgraph.prebuilt.tool_node": f"{__name__}.tool_nodes"}
+    )

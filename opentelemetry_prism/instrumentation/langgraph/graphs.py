@@ -11,7 +11,7 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
-from opentelemetry_prism.instrumentation.langchain.steps import Step
+from opentelemetry_prism.instrumentation.calls import Call
 from opentelemetry_prism.instrumentation.langgraph import cycles
 from opentelemetry_prism.instrumentation.langgraph.loops import LoopNode
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
@@ -61,7 +61,7 @@ class Graph(Workflow):
         super()._conclude(ended_at)
 
 
-class GraphStep(Step[Run]):
+class GraphStep(Call[Run]):
     def __init__(self, graph: Any, args: Arguments, kwargs: Keywords) -> None:
         own = graph.config or {}
         super().__init__(_agent(graph, own.get("metadata") or {}) or Graph(graph))

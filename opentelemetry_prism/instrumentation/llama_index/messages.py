@@ -5,6 +5,9 @@ from typing import Any
 from opentelemetry_prism.instrumentation.clients import parts
 from opentelemetry_prism.instrumentation.clients.reader import Json
 
+# Each type of media block, and its field for inline data.
+_MEDIA = {"image": "image", "audio": "audio", "video": "video", "document": "data"}
+
 
 def request(sent: object) -> list[Json] | None:
     if isinstance(sent, str):
@@ -29,4 +32,19 @@ def _parts(message: Any) -> list[Json]:
 def _part(block: Any) -> Json:
     if block.block_type == "tool_call":
         return parts.tool_call(block.tool_call_id, block.tool_name, block.tool_kwargs)
+    if block.block_type == "thinking" and block.content:
+        return parts.text(block.content, "reasoning")
+    if block.block_type in _MEDIA:
+        return _media(block.block_type, block)
     return parts.text(block.text) if block.block_type == "text" else {"type": block.block_type}
+
+
+def _media(modality: str, block: Any) -> Json:
+    mime_type = getattr(block, f"{modality}_mimetype", None)
+    if audio_format := getattr(block, "format", None):
+        mime_type = f"{modality}/{audio_format}"
+    data = getattr(block, _MEDIA[modality])
+    if data is None and (address := block.url or block.path):
+        return parts.uri(modality, mime_type, str(address))
+    # A block turns the bytes that it is given into base64.
+    return parts.blob(modality, mime_type, data.decode("latin-1") if isinstance(data, bytes) else data)

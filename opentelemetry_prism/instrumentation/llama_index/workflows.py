@@ -1,17 +1,19 @@
 """Workflows and their steps, and agents, which are workflows whose steps get no span, with their tools."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.calls import Call
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Opener
 from opentelemetry_prism.instrumentation.patches import Step, around
+from opentelemetry_prism.instrumentation.tool_requests import ToolRequest, ToolRun
 from opentelemetry_prism.instrumentation.unfinished import cancel_at_exit
-from opentelemetry_prism.tracing import content
+from opentelemetry_prism.tracing import ambient, content, outcomes
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.scopes import Scope, current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
@@ -19,7 +21,7 @@ from opentelemetry_prism.tracing.workflows import Node, Workflow
 
 _STEP_TAG = "llamaindex.step.input_event"
 # Raised to leave a step that waits for an event. The step runs again when that has come.
-_WAITING = "WaitingForEvent"
+outcomes.register_pauses("workflows.runtime.types.results.WaitingForEvent")
 
 
 class RunCall(Call[Run]):
@@ -49,22 +51,29 @@ class RunCall(Call[Run]):
             self.scope.exhaust("max_iterations")
 
 
-class _ToolRequest(nullcontext[Callable[[Any], object]]):
-    """The step in which an agent runs a tool. It has no span, since the model may name no real tool."""
-
-    def __init__(self, event: Any) -> None:
-        super().__init__(lambda _: None)
-        self.call_id = event.tool_id
+class _StepNode(Node):
+    """Tells a step from a `prism.node` inside it."""
 
 
-class _Tool(Call[ToolCall]):
+class _ToolRequest(ToolRequest):
+    """The step in which an agent runs a tool."""
+
+    def read(self, result: Any) -> None:
+        if (output := getattr(result, "tool_output", None)) is not None:
+            # Of the library's own errors, only that for a tool it lacks has no raw output.
+            self.is_known = not output.is_error or output.raw_output is not None
+            self.answer(output.content if content.enabled() else None, is_error=output.is_error)
+
+
+class _Tool(Call[ToolRun]):
     def __init__(self, name: str | None, entry: Entry) -> None:
         call_id = entry.parent.call_id if isinstance(entry.parent, _ToolRequest) else None
-        super().__init__(ToolCall(name, call_id))
-        self._arguments = entry.arguments
+        super().__init__(ToolRun(name, call_id))
+        self._tool, self._arguments = entry.instance, entry.arguments
 
     def begin(self) -> None:
         if content.enabled():
+            self.scope.set_description(self._tool.metadata.description or None)
             given = dict(self._arguments)
             given |= given.pop("kwargs", {})
             self.scope.set_arguments({key: item for key, item in given.items() if not is_a(item, "Context")})
@@ -74,10 +83,6 @@ class _Tool(Call[ToolCall]):
             self.scope.set_result(getattr(result, "content", result))
         if getattr(result, "is_error", False):
             self.scope.end(c.TOOL_ERROR)
-
-    def finish(self, error: BaseException | None) -> None:
-        if is_a(error, _WAITING):
-            self.scope.suspend()
 
 
 def run_of(flow: Any, start_event: Any) -> RunCall:
@@ -93,9 +98,9 @@ def run_of(flow: Any, start_event: Any) -> RunCall:
 
 def step_of(run: Scope, entry: Entry) -> Step | None:
     if isinstance(run, Workflow):
-        return Call(Node(entry.method))
+        return Call(_StepNode(entry.method))
     event = next((given for given in entry.arguments.values() if is_a(given, "ToolCall")), None)
-    return None if event is None else _ToolRequest(event)
+    return None if event is None else _ToolRequest(event.tool_name, event.tool_id, event.tool_kwargs)
 
 
 def open_announced(entry: Entry) -> Step | None:
@@ -115,14 +120,24 @@ def _open_tool(entry: Entry) -> Step | None:
     return None if isinstance(above, ToolCall) and above.name == name else _Tool(name, entry)
 
 
+@guarded("Suspending a LlamaIndex step")
+def _suspend_step() -> None:
+    for block in ambient.open_blocks():
+        scope = block.entered_context().get(ambient.SCOPE)
+        if isinstance(scope, _StepNode):
+            scope.suspend()
+        if isinstance(scope, _StepNode | ToolRun):
+            return
+
+
 @contextmanager
 def _waiting(*_: object) -> Iterator[Callable[[Any], object]]:
     """The dispatcher reports a step that was left to wait as one that returned."""
     try:
         yield lambda _: None
     except Exception as error:
-        if is_a(error, _WAITING) and isinstance(node := current_scope(), Node):
-            node.suspend()
+        if outcomes.classify(error)[0] == c.SUSPENDED:
+            _suspend_step()
         raise
 
 

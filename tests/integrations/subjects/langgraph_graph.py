@@ -1,3 +1,4 @@
+import asyncio
 import operator
 from typing import Annotated, TypedDict
 
@@ -7,13 +8,17 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
-from langgraph.graph import END, START, StateGraph
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 
 from opentelemetry_prism.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry_prism.instrumentation.langgraph import LangGraphInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from tests.integrations.subject import CANARY, Subject
-from tests.integrations.subjects.langchain_agent import chat_openai
+from tests.integrations.subjects.langchain_agent import chat_openai, pausing, search
+from tests.support.model_server import Reply
 
 USAGE = {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
 INPUT = {"notes": [f"{CANARY} prompt"], "drafts": 0}
@@ -50,6 +55,15 @@ class ChatLocal(BaseChatModel):
 
 def noting(runnable):
     return RunnableLambda(lambda state: state["notes"][0]) | runnable | (lambda text: {"notes": [text]})
+
+
+def one_node(node, state=State, **options):
+    return StateGraph(state).add_node("only", node).add_edge(START, "only").compile(**options)
+
+
+def run_tool(chosen, arguments):
+    asked = AIMessage("", tool_calls=[{"id": "c1", "name": chosen.name, "args": arguments}])
+    return one_node(ToolNode([chosen], handle_tool_errors=True), MessagesState).ainvoke({"messages": [asked]})
 
 
 class SUBJECT(Subject):
@@ -102,6 +116,25 @@ class SUBJECT(Subject):
 
     def run_stream(self):
         return sorted(chunk.content for chunk, _ in self.graph.stream(INPUT, stream_mode="messages"))
+
+    async def time_out(self):
+        @tool
+        async def slow(query: str):
+            """Never answers."""
+            await asyncio.wait_for(asyncio.Event().wait(), 0.01)
+
+        await run_tool(slow, {"query": CANARY})
+
+    async def reject(self):
+        await run_tool(search, {"wrong": CANARY})
+
+    def pause(self):
+        graph = one_node(lambda state: pausing(CANARY), checkpointer=InMemorySaver())
+        graph.invoke(INPUT, {"configurable": {"thread_id": "t"}})
+
+    def fall_back(self):
+        self.server.script(Reply(status=400, error=f"{CANARY} error"))
+        one_node(noting(chat_openai().with_fallbacks([ChatLocal()]) | self.judged)).invoke(INPUT)
 
     async def leave(self):
         async for _ in self.graph.astream(INPUT, stream_mode="messages"):
