@@ -25,9 +25,9 @@ _PRINTABLE = (date, time, timedelta, Decimal, PurePath, UUID, complex, range)
 _REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking", "reasoning_content")
 # LangChain keeps a provider's headers in `response_metadata`.
 _HIDDEN_FIELDS = ("reasoning_content", "reasoning_details", "thinking_blocks", "response_metadata")
-# Where each API's image block holds the image. A tool's result can have such blocks.
-_IMAGE_TYPES = ("image", "image_url", "input_image")
-_IMAGE_FIELDS = (*_HIDDEN_FIELDS, "source", "data", "base64", "image_url")
+# Where each API's image, audio or file block holds its bytes. A tool's result can have such blocks.
+_MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "input_audio", "input_file")
+_MEDIA_FIELDS = (*_HIDDEN_FIELDS, "source", "data", "base64", "image_url", "input_audio", "file_data")
 
 
 def snapshot(value: object) -> Any:
@@ -82,8 +82,8 @@ class _Copier:
             return items
         if (fields := _fields(value)) is None:
             return f"<{type(value).__name__}>"
-        is_image = isinstance(kind := fields.get("type"), str) and kind in _IMAGE_TYPES
-        hidden = _IMAGE_FIELDS if is_image else _HIDDEN_FIELDS
+        is_media = isinstance(kind := fields.get("type"), str) and kind in _MEDIA_TYPES
+        hidden = _MEDIA_FIELDS if is_media else _HIDDEN_FIELDS
         table: dict[str, Any] = {}
         for key, item in tuple(fields.items()):
             if self._room <= 0:

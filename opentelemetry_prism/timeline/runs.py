@@ -1,9 +1,9 @@
 """Root runs: an agent or workflow with none above it, or a model call that belongs to none."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from opentelemetry_prism.conventions import CONVERSATION_ID
+from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT
 from opentelemetry_prism.timeline.dialects import Kind, text
 from opentelemetry_prism.timeline.spans import Span
 from opentelemetry_prism.timeline.totals import Totals, subtotals
@@ -61,7 +61,7 @@ class Run:
 
 def find_runs(spans: Iterable[Span]) -> list[Run]:
     """The root runs among these spans, oldest first."""
-    tops, stack = [], build_trees(spans)
+    tops, stack = [], build_trees(map(_beside_first_attempt, spans))
     while stack:
         node = stack.pop()
         if node.span.operation.kind in RUN_KINDS:
@@ -72,8 +72,19 @@ def find_runs(spans: Iterable[Span]) -> list[Run]:
     return [Run(tuple(roots)) for roots in _join_parts(tops)]
 
 
+def _beside_first_attempt(span: Span) -> Span:
+    """A retry is the child of its first attempt only so that they share a trace."""
+    is_child = FIRST_ATTEMPT in span.attributes and span.attributes[FIRST_ATTEMPT] == span.parent_id
+    return replace(span, parent_id=None) if is_child else span
+
+
 def _join_parts(tops: list[Node]) -> list[list[Node]]:
-    """Spans of one run id join. So does a retry, if only one sibling can be the attempt before it."""
+    """Spans of one run id join, and so do a call's attempts.
+
+    A retry that does not name its first attempt joins if only one sibling can be the attempt before it.
+    """
+    firsts = {text(node.span.attributes, FIRST_ATTEMPT) for node in tops}
+    by_first: dict[tuple[str, str], list[Node]] = {}
     by_run_id: dict[str, list[Node]] = {}
     groups: list[list[Node]] = []
     awaiting_retry: dict[tuple[object, ...], list[list[Node]]] = {}
@@ -83,6 +94,11 @@ def _join_parts(tops: list[Node]) -> list[list[Node]]:
             if span.run_id not in by_run_id:
                 groups.append(by_run_id.setdefault(span.run_id, []))
             by_run_id[span.run_id].append(node)
+            continue
+        if (first := text(span.attributes, FIRST_ATTEMPT) or span.span_id) in firsts:
+            if (span.trace_id, first) not in by_first:
+                groups.append(by_first.setdefault((span.trace_id, first), []))
+            by_first[span.trace_id, first].append(node)
             continue
         if span.operation.kind is not Kind.MODEL or attempt is None:
             groups.append([node])

@@ -16,7 +16,9 @@ from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.tracing import content
 from tests.support.model_server import ModelServer, Reply, Usage
+from tests.support.provider_replies import completion, whole
 from tests.support.receiver import wait_until
+from tests.support.retried_calls import assert_one_record, assert_one_run
 
 litellm = pytest.importorskip("litellm")
 
@@ -227,6 +229,54 @@ def test_a_fallback_has_its_own_span(server, spans, to, mode):
     call(mode, fallbacks=[to(DEEPSEEK)], **to(CLAUDE))
     assert [facts(span) for span in spans] == [("anthropic", None, None), ("deepseek", 30, 12)]
     assert [span.attributes[c.ATTEMPT] for span in spans] == [1, 1]
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("model", [CLAUDE, GPT])
+@pytest.mark.parametrize("routed", [False, True])
+def test_a_retried_call_is_one_run(server, trajectories, spans, to, mode, model, routed):
+    server.script(*[Reply(status=500, headers={"retry-after": "0.001"})] * 2)
+    if routed:
+        router = litellm.Router([{"model_name": "m", "litellm_params": to(model)}], num_retries=2)
+        router._time_to_sleep_before_retry = lambda *_, **__: 0
+        call(mode, owner=router, model="m")
+    else:
+        call(mode, num_retries=2, **to(model))
+    assert [span.attributes[c.ATTEMPT] for span in spans] == [1, 2, 3]
+    assert_one_run(spans)
+    assert_one_record(spans, trajectories())
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_call_that_fails_for_good_is_one_failed_run(server, trajectories, spans, to, mode):
+    server.respond = lambda _: Reply(status=500)
+    with pytest.raises(litellm.InternalServerError):
+        call(mode, num_retries=2, **to(CLAUDE))
+    assert_one_run(spans, "failed")
+    assert_one_record(spans, trajectories(), "failed")
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_call_that_falls_back_is_one_run(server, trajectories, spans, to, mode):
+    server.script(Reply(status=400))
+    call(mode, fallbacks=[to(DEEPSEEK)], **to(CLAUDE))
+    assert_one_run(spans, attempts=2, turns=2)
+    assert_one_record(spans, trajectories())
+
+
+@pytest.mark.parametrize(
+    ("cost", "path"), [({}, "/v1"), ({"cost": 0.25}, "/v1"), ({"cost": 0.25}, "/api/v2/deployments/1/")]
+)
+def test_reasoning_and_the_providers_own_charge_are_kept(server, spans, cost, path):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 35}
+    usage |= cost | {"completion_tokens_details": {"reasoning_tokens": 20}}
+    server.script(whole(completion("deepseek-chat", usage=usage, created=1)))
+    # DataRobot takes OpenAI's form at a path that has no reader.
+    model = "deepseek/deepseek-chat" if path == "/v1" else "datarobot/test"
+    call("sync", model=model, api_base=server.url + path, api_key="key")
+    (span,) = spans
+    found = map(span.attributes.get, (c.OUTPUT_TOKENS, c.REASONING_TOKENS, c.COST_AMOUNT))
+    assert tuple(found) == (25, 20, cost.get("cost"))
 
 
 @pytest.mark.parametrize("name", ["completion", "acompletion", "embedding", "aresponses"])

@@ -46,6 +46,7 @@ class Attempt(ModelCall):
     @guarded("Reading a model's response")
     def receive(self, response: Any) -> None:
         status = self._buffered[c.HTTP_STATUS] = response.status_code
+        self.reader.headers = response.headers
         self._buffered.update(headers.attributes(response.headers.raw))
         if not 200 <= status < 300:
             self.end(str(status))
@@ -75,7 +76,9 @@ class Attempt(ModelCall):
     def finish_with(self, body: bytes) -> None:
         # Parsed here, as the library does not parse a raw response unless the app asks.
         try:
-            self.reader.read_body(fields(json.loads(body)))
+            parsed = json.loads(body)
+            # Google's servers put an error in a list.
+            self.reader.read_body(fields(parsed[0] if type(parsed) is list and parsed else parsed))
         except ValueError:
             pass  # Not JSON, so nothing is known. What follows is between the library and the app.
         finally:
@@ -126,7 +129,7 @@ class _MetricsOnly(Attempt):
     """For a call whose span belongs to another instrumentation, which records no metrics."""
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
-        ambient.cover_fallback(dict(ambient.current()), self)
+        ambient.cover_fallback(dict(self._as_retry(ambient.current())), self)
         parent, self._stamp = current_scope(), ambient.stamp(ambient.current())
         self.run = parent._run_of_children() if parent else None
         self._describe(parent)
@@ -182,6 +185,7 @@ def begin(
         if peer.records_metrics:
             return None
     reader = api(content.enabled())
+    reader.provider = provider
     attributes = reader.request_attributes(request)
     attributes[c.SERVER_ADDRESS] = url.host
     attributes[c.SERVER_PORT] = url.port or DEFAULT_PORTS.get(url.scheme)

@@ -38,6 +38,9 @@ class Reader(ABC):
     model: Any = None
     id: Any = None
     error_type: str | None = None
+    provider: str | None = None
+    # The response's, once it has come.
+    headers: Json = _NOTHING
 
     def __init__(self, keeps_content: bool) -> None:
         self.keeps_content = keeps_content

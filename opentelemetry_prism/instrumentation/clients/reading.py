@@ -9,12 +9,14 @@ from opentelemetry_prism.instrumentation.clients.attempts import Attempt, awaiti
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, DirectPatch, Keywords, Patch, Step, around
+from opentelemetry_prism.tracing.retries import Retries
 
 
 def features(library: str) -> tuple[Feature, ...]:
     """Without any of these, a call still ends when its response is closed."""
     streaming = f"{library}._streaming"
     return (
+        retrying(f"{library}._base_client", "SyncAPIClient.request", "AsyncAPIClient.request"),
         Feature(
             "the tokens and replies of streams",
             [DirectPatch(f"{library}._base_client", "BaseClient._process_response_data", _reading_events)],
@@ -29,6 +31,11 @@ def features(library: str) -> tuple[Feature, ...]:
             around(f"{library}._response", "APIResponse.read", "AsyncAPIResponse.read", _read_body),
         ),
     )
+
+
+def retrying(module: str, sync_name: str, async_name: str) -> Feature:
+    """For the method that holds a library's loop of attempts. Without it, each has a trajectory record."""
+    return Feature(None, around(module, sync_name, async_name, lambda *_: Retries()))
 
 
 def _reading_events(process: Callable[..., Any], armed: list[bool]) -> Callable[..., Any]:

@@ -62,6 +62,7 @@ class Call(FallbackCall):
         )
         # The latest counts in each response. Some providers take a request for each text to embed.
         self._usage: dict[int, Usage] = {}
+        self._details: dict[str, object] = {}
 
     def sending(self, details: Json, address: object = None) -> None:
         """LiteLLM has chosen the model and the provider, and is about to call it."""
@@ -165,13 +166,17 @@ class Call(FallbackCall):
             note(wire.parse(response.content))
 
     def _note_usage(self, number: int, body: Json) -> None:
-        if (usage := wire.usage_in(body)) is not None:
+        if (usage := wire.usage_in(body, self._details)) is not None:
             self._usage[number] = usage
 
     @guarded("Recording a LiteLLM response")
     def _record(self) -> None:
-        total, output, cached, written, _ = map(_sum, zip(Usage(), *self._usage.values(), strict=True))
-        self.set_usage(total, output, cached or None, written or None)
+        total, output, cached, written, reasoning = map(
+            _sum, zip(Usage(), *self._usage.values(), strict=True)
+        )
+        self.set_usage(total, output, cached or None, written or None, reasoning or None)
+        if len(self._usage) == 1:
+            self.set_attributes(self._details)
         # LiteLLM makes up a response's id, and gives the request's model as its model.
         self.set_response(finish_reasons=self._reader.finish_reasons())
         self.set_attributes({c.EMBEDDINGS_DIMENSIONS: self._reader.attributes.get(c.EMBEDDINGS_DIMENSIONS)})

@@ -5,14 +5,17 @@ import functools
 import pkgutil
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import litellm
 from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients.reader import Reader, fields
+from opentelemetry_prism.instrumentation.clients.reading import retrying
 from opentelemetry_prism.instrumentation.features import Feature, exists
 from opentelemetry_prism.instrumentation.litellm.calls import Call
 from opentelemetry_prism.instrumentation.litellm.decorated import DecoratedPatch
@@ -21,6 +24,8 @@ from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsRead
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing.retries import Retries
+from opentelemetry_prism.tracing.values import count
 
 
 class _Route(NamedTuple):
@@ -56,8 +61,16 @@ _HAS_DISPATCHER = all(exists(f"litellm.{route}.dispatch") for route in _ROUTES) 
 _NOTING = Guard("Reading a LiteLLM request")
 
 _streams: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
-# By LiteLLM's log of a call, which its retries and fallbacks share: how often each model has failed.
-_failures: weakref.WeakKeyDictionary[Any, dict[str, int]] = weakref.WeakKeyDictionary()
+# By LiteLLM's log of a call, which its retries and fallbacks share.
+_tries: "weakref.WeakKeyDictionary[Any, _Tries]" = weakref.WeakKeyDictionary()
+
+
+class _Tries(Retries):
+    """For a release that retries above the functions that we patch."""
+
+    def __init__(self, request: Keywords) -> None:
+        self.failures: Counter[str] = Counter()
+        self.allowed = count(request.get("num_retries") or litellm.num_retries) or 0
 
 
 def _current() -> Call | None:
@@ -78,7 +91,7 @@ def _request(route: _Route, args: Arguments, kwargs: Keywords) -> Keywords | Non
 def _dispatch(dispatch: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     if (route := _ROUTES.get(dispatch.route.value)) is None or (request := _request(route, *args)) is None:
         return None
-    return _calling(Call(route.api, request))
+    return _calling(Call(route.api, request), Retries())
 
 
 def _try(route: _Route, _: Any, args: Arguments, kwargs: Keywords) -> Step | None:
@@ -86,32 +99,43 @@ def _try(route: _Route, _: Any, args: Arguments, kwargs: Keywords) -> Step | Non
     if (request := _request(route, args, kwargs)) is None:
         return None
     log, model = kwargs.get("litellm_logging_obj"), str(request.get("model"))
-    failures = {} if log is None else _failures.setdefault(log, {})
-    return _counting(Call(route.api, request, failures.get(model, 0)), failures, model)
+    tries = None if log is None else _tries.get(log)
+    # A try inside another is a fallback's.
+    if tries is None or tries.is_open:
+        tries, is_first = _Tries(request), tries is None
+        if log is not None and is_first:
+            _tries[log] = tries
+            if tries.allowed:
+                weakref.finalize(log, tries.release)
+    tries.goes_on = route.api is ChatReader and tries.failures.total() < tries.allowed
+    return _counting(Call(route.api, request, tries.failures[model]), tries, model)
 
 
 @contextlib.contextmanager
-def _counting(call: Call, failures: dict[str, int], model: str) -> Iterator[Callable[[Any], object]]:
+def _counting(call: Call, tries: _Tries, model: str) -> Iterator[Callable[[Any], object]]:
     try:
-        with _calling(call) as observe:
+        with _calling(call, tries) as observe:
             yield observe
     except Exception:
-        failures[model] = failures.get(model, 0) + call.is_sent
+        tries.failures[model] += call.is_sent
         raise
 
 
 @contextlib.contextmanager
-def _calling(call: Call) -> Iterator[Callable[[Any], object]]:
+def _calling(call: Call, retries: Retries) -> Iterator[Callable[[Any], object]]:
     results: list[Any] = []
-    try:
-        with call.start().activate():
-            yield results.append
-    except BaseException as error:
-        call.end(error)
-        raise
-    if not _follow(call, *results):
-        call.read_result(*results)
-        call.end()
+    goes_on, retries.goes_on = retries.goes_on, False
+    with retries:
+        try:
+            with call.start().activate():
+                yield results.append
+        except BaseException as error:
+            call.end(error)
+            retries.goes_on = goes_on and isinstance(error, Exception)
+            raise
+        if not _follow(call, *results):
+            call.read_result(*results)
+            call.end()
 
 
 @guarded("Following a LiteLLM stream")
@@ -236,4 +260,5 @@ FEATURES = (
         only_if="litellm:CustomLLM",
     ),
     *(Feature(None, [patch]) for patch in _CLOSES),
+    retrying("litellm.router", "Router.function_with_fallbacks", "Router.async_function_with_fallbacks"),
 )

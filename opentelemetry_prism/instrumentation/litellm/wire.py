@@ -6,14 +6,15 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.anthropic.messages import MessagesReader
-from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, Usage, fields
+from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, Usage, entries, fields
 from opentelemetry_prism.instrumentation.google_genai import readers as gemini
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
-from opentelemetry_prism.tracing.values import count
+from opentelemetry_prism.tracing.values import count, identifier
 
 _APIS: dict[str, type[Reader]] = {
     r"/chat/completions$": ChatReader,
@@ -32,23 +33,39 @@ def reader_for(path: str) -> type[Reader] | None:
     return next((api for pattern, api in _APIS.items() if re.search(pattern, path)), None)
 
 
-def usage_in(body: Json) -> Usage | None:
-    """The counts in a body or event of an API that has no reader."""
+def usage_in(body: Json, details: dict[str, object]) -> Usage | None:
+    """The counts in a body or event of an API with no reader. What else sets the price goes to `details`."""
     # Cohere ends a stream with a `delta`, or in its first API with the whole `response`.
     inner = fields(body.get("delta") or body.get("response"))
     usage = fields(body.get("usage") or body.get("meta") or inner.get("usage") or inner.get("meta"))
     if (uncached := count(usage.get("inputTokens"))) is not None:  # Bedrock Converse
         read, written = count(usage.get("cacheReadInputTokens")), count(usage.get("cacheWriteInputTokens"))
+        details.update(_converse_details(body, usage))
         return Usage(uncached + (read or 0) + (written or 0), count(usage.get("outputTokens")), read, written)
+    if "prompt_tokens" in usage or "completion_tokens" in usage:
+        reader = ChatReader(keeps_content=False)
+        reader.read_body({**body, "usage": usage})
+        totals = reader.usage()
+        details.update(reader.attributes)
+        return totals
     cohere = fields(usage.get("tokens") or usage.get("billed_units"))
     pairs = (
-        (usage.get("prompt_tokens"), usage.get("completion_tokens")),
         (cohere.get("input_tokens"), cohere.get("output_tokens")),
         (body.get("prompt_eval_count"), body.get("eval_count")),  # Ollama
         (body.get("inputTextTokenCount"), None),  # Amazon Titan
     )
     found = (Usage(count(inputs), count(outputs)) for inputs, outputs in pairs)
     return next((each for each in found if each != Usage()), None)
+
+
+def _converse_details(body: Json, usage: Json) -> dict[str, object]:
+    writes = map(fields, entries(usage.get("cacheDetails")))
+    lasting = sum(count(each.get("inputTokens")) or 0 for each in writes if each.get("ttl") == "1h")
+    return {
+        c.CACHE_WRITE_1H_TOKENS: lasting or None,
+        c.SERVICE_TIER: identifier(fields(body.get("serviceTier")).get("type")),
+        c.SPEED: identifier(fields(body.get("performanceConfig")).get("latency")),
+    }
 
 
 class Tap:

@@ -9,22 +9,27 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     Json,
     Parameters,
     Prompt,
+    Usage,
     entries,
     fields,
     integer,
     output_type,
     real,
+    stop_sequences,
 )
+from opentelemetry_prism.instrumentation.openai import failures, media
 from opentelemetry_prism.instrumentation.openai.generation import PARAMETERS, GenerationReader
 from opentelemetry_prism.tracing.values import text
 
 _TEXTS = {"reasoning_content": "reasoning", "reasoning": "reasoning", "content": "text", "refusal": "refusal"}
-_OUTPUTS = (*_TEXTS, "tool_calls", "function_call", "audio")
+_OUTPUTS = (*_TEXTS, "tool_calls", "function_call", "audio", "images")
+# Fields that only some providers have, and that are never skipped.
+_NOTABLE_IN_CHUNK = frozenset(("error", "base_resp", "x_groq", "web_search"))
+_NOTABLE_IN_CHOICE = frozenset(("error", "usage"))
 
 
 class ChatReader(GenerationReader):
     api_type = "chat_completions"
-    usage_fields = ("prompt_tokens", "completion_tokens")
     parameters: ClassVar[Parameters] = {
         **PARAMETERS,
         "max_completion_tokens": (c.REQUEST_MAX_TOKENS, integer),
@@ -37,6 +42,7 @@ class ChatReader(GenerationReader):
     }
 
     _has_output = False
+    _has_own_usage = False
 
     def __init__(self, keeps_content: bool) -> None:
         super().__init__(keeps_content)
@@ -53,13 +59,27 @@ class ChatReader(GenerationReader):
         if self._has_output and not self.keeps_content and type(choices) is list and len(choices) == 1:
             # Nearly every chunk: one choice, still going, with nothing in it for us.
             choice = choices[0]
-            if type(choice) is dict and not choice.get("finish_reason") and not event.get("usage"):
+            if (
+                type(choice) is dict
+                and not (choice.get("finish_reason") or event.get("usage"))
+                and _NOTABLE_IN_CHUNK.isdisjoint(event)
+                and _NOTABLE_IN_CHOICE.isdisjoint(choice)
+            ):
                 return True
         self._read_envelope(event)
         for choice in map(fields, entries(choices)):
             self._read_choice(choice, "delta")
             self._has_output = self._has_output or any(map(fields(choice.get("delta")).get, _OUTPUTS))
         return self._has_output
+
+    def usage(self) -> Usage:
+        model = text(self.model) or ""
+        # These models bill searches or tools of their own, and their usage counts none.
+        if model.startswith("gpt-") and "-search" in model:
+            self._charges.add("web_search")
+        elif model.startswith(("groq/compound", "compound-")):
+            self._charges.add("tools")
+        return super().usage()
 
     def finish_reasons(self) -> list[str]:
         return [reason for _, reason in sorted(self._reasons.items())]
@@ -70,17 +90,31 @@ class ChatReader(GenerationReader):
             parts.tool(tool.get("type"), _details(tool))
             for tool in map(fields, entries(request.get("tools")))
         ]
-        return Prompt(messages, tools=tools or None)
+        tools += [parts.tool("function", fields(function)) for function in entries(request.get("functions"))]
+        return Prompt(messages, tools=tools or None, stop=stop_sequences(request.get("stop")))
 
     def reply(self) -> list[Json]:
         return [parts.answer(self._drafts[at].parts(), self._reasons.get(at)) for at in sorted(self._drafts)]
+
+    def _read_envelope(self, body: Json) -> None:
+        super()._read_envelope(body)
+        if body.get("web_search"):  # Z.ai lists the results, but not how many searches it made.
+            self._charges.add("web_search")
+        if body.get("usage"):
+            self._has_own_usage = True
 
     def _read_choice(self, choice: Json, field: str) -> None:
         index = integer(choice.get("index")) or 0
         if reason := text(choice.get("finish_reason")):
             self._reasons[index] = reason
+        if "error" in choice:
+            self.error_type = self.error_type or failures.in_body(choice)
+        if reason in failures.FINISH_REASONS and not self.error_type:
+            self.error_type = c.UNKNOWN_ERROR if reason == "error" else reason
+        if choice.get("usage") and not self._has_own_usage:  # Moonshot's streams
+            self._usage = choice["usage"]
         if self.keeps_content:
-            self._drafts[index].add(fields(choice.get(field)))
+            self._drafts[index].add(fields(choice.get(field)), is_whole=field == "message")
 
 
 class _Draft:
@@ -89,11 +123,18 @@ class _Draft:
     def __init__(self) -> None:
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._calls: dict[int, tuple[Any, Any, list[str]]] = {}
+        self._media: list[Json] = []
 
-    def add(self, delta: Json) -> None:
+    def add(self, delta: Json, *, is_whole: bool = True) -> None:
         for field in _TEXTS:
             if (piece := delta.get(field)) and isinstance(piece, str):
                 self._texts[field].append(piece)
+        if audio := fields(delta.get("audio")):
+            if isinstance(piece := audio.get("transcript"), str):
+                self._texts["content"].append(piece)
+            if is_whole and "data" in audio:
+                self._media.append(parts.blob("audio", None, audio["data"]))
+        self._media += [media.part(fields(image)) for image in entries(delta.get("images"))]
         for position, call in enumerate(map(fields, entries(delta.get("tool_calls")))):
             details, index = _details(call), integer(call.get("index"))
             opening = (call.get("id"), details.get("name"), list[str]())
@@ -104,6 +145,7 @@ class _Draft:
     def parts(self) -> list[Json]:
         return [
             *(parts.text("".join(pieces), _TEXTS[field]) for field, pieces in self._texts.items()),
+            *self._media,
             *(parts.tool_call(call, name, "".join(pieces)) for call, name, pieces in self._calls.values()),
         ]
 
@@ -117,4 +159,4 @@ def _message(message: Json) -> Json:
         return parts.message("tool", [parts.tool_result(message.get("tool_call_id"), message.get("content"))])
     calls = _Draft()
     calls.add({"tool_calls": message.get("tool_calls")})
-    return parts.message(message.get("role"), parts.of(message.get("content")) + calls.parts())
+    return parts.message(message.get("role"), parts.of(message.get("content"), media.part) + calls.parts())

@@ -14,6 +14,7 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     fields,
     integer,
 )
+from opentelemetry_prism.instrumentation.openai import failures, usage
 from opentelemetry_prism.tracing.values import count, text
 
 _FLOAT_BYTES = 4
@@ -30,7 +31,11 @@ class EmbeddingsReader(Reader):
 
     def read_body(self, body: Json) -> None:
         self.model = body.get("model")
-        self._tokens = count(fields(body.get("usage")).get("prompt_tokens"))
+        self.error_type = failures.in_body(body)
+        counts = fields(body.get("usage"))
+        # All of the total is input, and Voyage and Jina give nothing else.
+        self._tokens = count(counts.get("prompt_tokens", counts.get("total_tokens")))
+        self.attributes.update(usage.charge(counts, self.headers))
         for first in entries(body.get("data"))[:1]:
             self.attributes[c.EMBEDDINGS_DIMENSIONS] = _dimensions(fields(first).get("embedding")) or None
 

@@ -11,7 +11,8 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     Usage,
     fields,
 )
-from opentelemetry_prism.tracing.values import count, text
+from opentelemetry_prism.instrumentation.openai import failures, usage
+from opentelemetry_prism.tracing.values import text
 
 PARAMETERS: Parameters = {
     **SAMPLING,
@@ -21,37 +22,38 @@ PARAMETERS: Parameters = {
 
 class GenerationReader(Reader):
     api_type: ClassVar[str]
-    usage_fields: ClassVar[tuple[str, str]]
 
     _usage: object = None
+
+    def __init__(self, keeps_content: bool) -> None:
+        super().__init__(keeps_content)
+        self._charges: set[str] = set()
 
     def request_attributes(self, request: Json) -> dict[str, object]:
         return super().request_attributes(request) | {c.OPENAI_API_TYPE: self.api_type}
 
     def usage(self) -> Usage:
-        usage = fields(self._usage)
-        inputs, outputs = self.usage_fields
-        cache = fields(usage.get(f"{inputs}_details"))
-        return Usage(
-            count(usage.get(inputs)),
-            count(usage.get(outputs)),
-            count(cache.get("cached_tokens")),
-            count(cache.get("cache_write_tokens")),
-            count(fields(usage.get(f"{outputs}_details")).get("reasoning_tokens")),
+        counts = fields(self._usage)
+        totals = usage.read(
+            counts,
+            self.attributes,
+            self._charges,
+            is_xai_chat=self.provider == "x_ai" and "completion_tokens" in counts,
+            is_gemini=self.provider == "gcp.gemini" or "gemini" in (text(self.model) or ""),
         )
+        self.attributes.update(usage.charge(counts, self.headers))
+        if self._charges:
+            self.attributes[c.OTHER_CHARGES] = tuple(sorted(self._charges))
+        return totals
 
     def _read_envelope(self, body: Json) -> None:
         self.id = body.get("id") or self.id
         self.model = body.get("model") or self.model
-        self._usage = body.get("usage") or self._usage
+        self._usage = body.get("usage") or fields(body.get("x_groq")).get("usage") or self._usage
         if tier := text(body.get("service_tier")):
             self.attributes[c.OPENAI_RESPONSE_SERVICE_TIER] = tier
+            # `auto` only repeats the request, before the provider has chosen.
+            self.attributes[c.SERVICE_TIER] = None if tier == "auto" else tier.lower()
         if fingerprint := text(body.get("system_fingerprint")):
             self.attributes[c.OPENAI_SYSTEM_FINGERPRINT] = fingerprint
-        if error := body.get("error"):
-            self._read_error(fields(error))
-
-    def _read_error(self, error: Json) -> None:
-        code = text(error.get("code"))
-        # Only a single word is a code. Anything else could be a message.
-        self.error_type = code if code and code.replace("_", "").isalnum() else c.UNKNOWN_ERROR
+        self.error_type = self.error_type or failures.in_body(body)

@@ -8,24 +8,32 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     Json,
     Parameters,
     Prompt,
+    Usage,
     entries,
     fields,
     integer,
     output_type,
 )
+from opentelemetry_prism.instrumentation.openai import failures, media
 from opentelemetry_prism.instrumentation.openai.generation import PARAMETERS, GenerationReader
 from opentelemetry_prism.tracing.values import text
 
 _TOOL_CALLS = ("function_call", "custom_tool_call")
 _TOOL_RESULTS = ("function_call_output", "custom_tool_call_output")
+# The provider's own tools that have a price and no count of ours.
+_CHARGES = {
+    "code_interpreter_call": "code_interpreter",
+    "image_generation_call": "image_generation",
+    "x_search_call": "x_search",
+}
 
 
 class ResponsesReader(GenerationReader):
     api_type = "responses"
-    usage_fields = ("input_tokens", "output_tokens")
     parameters: ClassVar[Parameters] = {
         **PARAMETERS,
         "max_output_tokens": (c.REQUEST_MAX_TOKENS, integer),
+        "conversation": (c.CONVERSATION_ID, lambda given: text(fields(given).get("id", given))),
         "previous_response_id": (c.REQUEST_PREVIOUS_RESPONSE_ID, text),
         "reasoning": (c.REQUEST_REASONING_LEVEL, lambda reasoning: text(fields(reasoning).get("effort"))),
         "text": (c.OUTPUT_TYPE, lambda options: output_type(fields(options).get("format"))),
@@ -37,6 +45,14 @@ class ResponsesReader(GenerationReader):
         super().__init__(keeps_content)
         self._finished_parts: list[Json] = []
         self._unfinished_text: list[str] = []
+        self._searches: dict[str, int] = {}
+
+    def request_attributes(self, request: Json) -> dict[str, object]:
+        attributes = super().request_attributes(request)
+        if stored := fields(request.get("prompt")):
+            attributes[c.PROMPT_NAME] = text(stored.get("id"))
+            attributes[c.PROMPT_VERSION] = text(stored.get("version"))
+        return attributes
 
     def read_body(self, body: Json) -> None:
         self._read_envelope(body)
@@ -48,7 +64,11 @@ class ResponsesReader(GenerationReader):
             self._reason = "length" if reason == "max_output_tokens" else reason
         elif status == "failed":
             self._reason = "error"
-            self._read_error(fields(body.get("error")))
+            self.error_type = self.error_type or c.UNKNOWN_ERROR
+        if output:
+            self._searches.clear()  # A stream has shown these items already.
+            for item in output:
+                self._read_item(item)
         if self.keeps_content and output:
             self._finished_parts = [part for item in output for part in _parts(item)]
             self._unfinished_text.clear()
@@ -60,17 +80,27 @@ class ResponsesReader(GenerationReader):
                 self._unfinished_text.append(str(event["delta"]))
             return True
         if "response" in event:
-            self.read_body(fields(event["response"]))
+            response = fields(event["response"])
+            self.read_body({**response, "status": "failed"} if kind == "response.failed" else response)
         elif kind == "error":
-            self._read_error(event)
+            self.error_type = failures.error_type(event.get("error") or event)
         elif event.get("event") == "error":  # As the first releases with this API hand it over.
-            self._read_error(fields(event.get("data")))
+            self.error_type = failures.error_type(event.get("data"))
         elif kind == "response.output_item.done":
+            self._read_item(fields(event.get("item")))
             if self.keeps_content:
                 self._finished_parts += _parts(fields(event.get("item")))
                 self._unfinished_text.clear()
             return True
+        elif "error" in event:
+            self.error_type = self.error_type or failures.in_body(event)
         return False
+
+    def usage(self) -> Usage:
+        self.attributes.update(self._searches)
+        if self.provider == "azure.ai.openai":  # Its body names the deployment.
+            self.model = self.headers.get("x-ms-served-model") or self.model
+        return super().usage()
 
     def finish_reasons(self) -> list[str]:
         return [self._reason] if self._reason else []
@@ -85,6 +115,21 @@ class ResponsesReader(GenerationReader):
     def reply(self) -> list[Json]:
         found = self._finished_parts + parts.of("".join(self._unfinished_text))
         return [parts.answer(found, self._reason)] if found else []
+
+    def _read_item(self, item: Json) -> None:
+        kind = text(item.get("type"))
+        if kind in ("web_search_call", "file_search_call"):
+            # Opening a page, or looking in one, is free.
+            is_search = fields(item.get("action")).get("type", "search") == "search"
+            if is_search and item.get("status") != "failed":
+                key = c.WEB_SEARCHES if kind == "web_search_call" else c.FILE_SEARCHES
+                self._searches[key] = self._searches.get(key, 0) + 1
+        elif kind in _CHARGES:
+            self._charges.add(_CHARGES[kind])
+        elif kind == "shell_call" and fields(item.get("environment")).get("container_id"):
+            self._charges.add("container")
+        elif kind == "compaction":
+            self.attributes[c.CONVERSATION_COMPACTED] = True
 
 
 def _role(item: Json) -> object:
@@ -102,4 +147,6 @@ def _parts(item: Json) -> list[Json]:
         return [parts.tool_result(item.get("call_id"), item.get("output"))]
     if kind == "reasoning":
         return parts.of(item.get("summary"), lambda summary: parts.text(summary.get("text"), "reasoning"))
-    return parts.of(item["content"]) if "content" in item else [{"type": kind}]
+    if kind == "image_generation_call" and item.get("result"):
+        return [parts.blob("image", None, item["result"])]
+    return parts.of(item["content"], media.part) if "content" in item else [{"type": kind}]

@@ -7,6 +7,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing.agents import Run
+from opentelemetry_prism.tracing.consumers import lone_calls
 from opentelemetry_prism.tracing.consumers.recording import Recording
 from opentelemetry_prism.tracing.content import Kind
 from opentelemetry_prism.tracing.model_calls import ModelCall
@@ -42,8 +43,9 @@ def consume(scope: Scope, kind: Kind, value: object) -> None:
 def _begin(scope: Scope, parent: object) -> Recording | None:
     """A model or tool call outside any run is a run of its own, as in `otel-prism runs`."""
     recording = _of(parent) if isinstance(parent, Scope) else None
-    generates = isinstance(scope, ModelCall) and scope.operation != c.EMBEDDINGS
-    if recording is None and (generates or isinstance(scope, Run | ToolCall)):
+    if recording is None and isinstance(scope, ModelCall) and scope.operation != c.EMBEDDINGS:
+        recording = lone_calls.recording_of(scope, _writes.do)
+    elif recording is None and isinstance(scope, Run | ToolCall):
         recording = Recording(scope, _writes.do)
     if recording:
         _recordings[scope] = recording

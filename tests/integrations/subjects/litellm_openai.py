@@ -9,6 +9,7 @@ from litellm.litellm_core_utils import default_encoding  # noqa: F401
 from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from tests.integrations.subject import CANARY, Subject
+from tests.support.model_server import Reply
 from tests.support.receiver import wait_until
 
 
@@ -32,6 +33,12 @@ class SUBJECT(Subject):
 
     def run_stream(self):
         return [choice.delta.content for chunk in self.stream() for choice in chunk.choices]
+
+    def fall_back(self):
+        self.server.script(Reply(status=400))
+        # A fallback does not inherit the address.
+        second = {"model": "deepseek/second", "api_base": f"{self.server.url}/v1", "api_key": "key"}
+        return completion(**self.request(), fallbacks=[second]).choices[0].message.content
 
     def leave(self):
         stream = self.stream()
