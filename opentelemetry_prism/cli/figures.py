@@ -30,10 +30,10 @@ def lines(summary: Figures) -> Iterator[str]:
     elif summary.provider_attempts:
         yield "Tokens: not reported"
     if costs := summary.costs or ((summary.cost,) if summary.cost else ()):
-        lacking = " (without calls of unknown cost)" if costs[0].partial else ""
+        lacking = " (without charges of unknown price)" if costs[0].partial else ""
         yield f"Cost: {' + '.join(clean_label(str(cost)) for cost in costs)}, {costs[0].source}{lacking}"
     elif usage:
-        yield "Cost: no known price" if pricing.available() else _NO_PRICES
+        yield _why_no_prices() or "Cost: no known price"
     if summary.sampled:
         yield _SAMPLED
 
@@ -53,10 +53,16 @@ def cells(run: RunSummary) -> Iterator[str]:
 
 def legend(runs: list[RunSummary]) -> Iterator[str]:
     if any(run.cost and run.cost.source == "estimated" for run in runs):
-        yield "~ estimated from list prices"
+        yield f"~ estimated from {'your prices, or else ' * bool(pricing.current().own)}list prices"
     if any((run.usage and run.calls_without_usage) or (run.cost and run.cost.partial) for run in runs):
-        yield "+ lacks some calls"
-    if not pricing.available() and any(run.usage and not run.cost for run in runs):
-        yield _NO_PRICES
+        yield "+ lacks some calls or charges"
+    if any(run.usage and not run.cost for run in runs) and (why := _why_no_prices()):
+        yield why
     if any(run.sampled for run in runs):
         yield _SAMPLED
+
+
+def _why_no_prices() -> str | None:
+    if pricing.current().problem:
+        return "Cost: not estimated, since the file of your own prices is bad"
+    return None if pricing.available() else _NO_PRICES

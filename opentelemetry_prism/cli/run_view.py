@@ -15,8 +15,8 @@ from opentelemetry_prism.timeline.dialects import Kind, count, text
 from opentelemetry_prism.timeline.runs import Run
 from opentelemetry_prism.timeline.spans import Span
 from opentelemetry_prism.timeline.summaries import summarize
-from opentelemetry_prism.timeline.totals import subtotals
-from opentelemetry_prism.timeline.trees import walk
+from opentelemetry_prism.timeline.totals import Totals, subtotals
+from opentelemetry_prism.timeline.trees import Node, walk
 from opentelemetry_prism.timeline.wording import format_duration, plural
 
 _MAX_ROWS = 1000
@@ -34,9 +34,10 @@ _KIND_STYLES = {
 
 
 def print_run(run: Run) -> None:
-    summary = summarize(run)
+    totals = subtotals(run.roots)
+    summary = summarize(run, totals)
     limit = [Text(clean_label(summary.exhaustion), "yellow")] if summary.exhaustion else []
-    print_rich(*_heading(run), "", _table(run), "", *limit, *map(Text, figures.lines(summary)))
+    print_rich(*_heading(run), "", _table(run, totals), "", *limit, *map(Text, figures.lines(summary)))
 
 
 def _heading(run: Run) -> Iterator[Text]:
@@ -55,8 +56,7 @@ def _heading(run: Run) -> Iterator[Text]:
             yield Text.assemble((f"{name:<8}", "dim"), clean_label(value))
 
 
-def _table(run: Run) -> Table:
-    totals = subtotals(run.roots)
+def _table(run: Run, totals: dict[Node, Totals]) -> Table:
     table = bare_table()
     table.add_column("span", overflow="fold")
     for title in ("start", "time", "in", "out"):

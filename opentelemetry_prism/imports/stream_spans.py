@@ -65,6 +65,7 @@ class RunSpans:
             c.TURN: call.turn,
             c.ERROR_TYPE: _error(call.error_type),
             **_usage(CALL_KEYS, call.tokens),
+            **call.details,
         }
         return self._span(model, call, attributes, interval)
 

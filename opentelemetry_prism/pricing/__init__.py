@@ -1,4 +1,4 @@
-"""What a model call costs: at the user's own prices, or else at list prices. Nothing here uses the network."""
+"""A model call's cost, at the user's own prices or else at list prices. Nothing here uses the network."""
 
 import functools
 import time
@@ -52,7 +52,7 @@ def load(path: Path | None) -> Prices:
     try:
         return Prices(own_prices.read(path))
     except own_prices.BadPricesError as error:
-        notice(f"OTEL_PRISM_PRICES={str(path)!r}: {error}. No cost is estimated until it is put right.")
+        notice(own_prices.describe(path, error))
         return Prices(problem=str(error))
 
 

@@ -1,4 +1,4 @@
-"""Rates in US dollars from the table that genai-prices ships, resolved once for a model and a minute."""
+"""Rates in US dollars from the table that genai-prices ships, resolved once for a model and a day."""
 
 import functools
 from datetime import datetime
@@ -11,8 +11,7 @@ from opentelemetry_prism.pricing.charges import Charges
 from opentelemetry_prism.pricing.model_names import find_model
 from opentelemetry_prism.pricing.rates import Rates
 
-# The table's prices change on a date or at a time of day, and never inside a minute.
-_MINUTE_NS = 60 * 10**9
+_SECOND_NS, _MINUTE, _DAY = 10**9, 60, 86_400
 # Tiers and speeds that never cost less than the ordinary one, whose price is then a part of theirs.
 _DEARER = frozenset(("priority", "fast", "ultrafast"))
 # Vertex AI's words for the tiers.
@@ -21,21 +20,33 @@ _TIERS = {"on_demand_priority": "priority", "on_demand_flex": "flex"}
 
 def rates(provider: str | None, model: str, call: Charges, at_ns: int) -> Rates | None:
     """None if the table lacks the model, or if its rates could be too high for this call."""
-    for longer_than, found in _by_prompt_size(provider, model, call.tier, call.speed, at_ns // _MINUTE_NS):
+    second = at_ns // _SECOND_NS
+    since = second - second % _steady_seconds(provider, model)
+    for longer_than, found in _by_prompt_size(provider, model, call.tier, call.speed, since):
         if call.input > longer_than:
             return None if c.CITATION_TOKENS in call.parts and not found.knows_media else found
     return None
 
 
 @functools.lru_cache(maxsize=1024)
+def _steady_seconds(provider: str | None, model: str) -> int:
+    """Prices change at midnight in UTC, and a few also at a time of day."""
+    if (found := find_model(provider, model)) is None:
+        return _DAY
+    dated = found[0].prices if isinstance(found[0].prices, list) else []
+    rules = [*dated, *(getattr(found[0], "price_variants", None) or ())]
+    return _MINUTE if any(hasattr(rule.constraint, "start_time") for rule in rules) else _DAY
+
+
+@functools.lru_cache(maxsize=4096)
 def _by_prompt_size(
-    provider: str | None, model: str, tier: str | None, speed: str | None, minute: int
+    provider: str | None, model: str, tier: str | None, speed: str | None, second: int
 ) -> tuple[tuple[int, Rates], ...]:
     """A long prompt raises the rate of all a call's tokens. The longest comes first."""
     if (found := find_model(provider, model)) is None:
         return ()
     listed, is_sellers_own = found
-    when = datetime.fromtimestamp(minute * 60, UTC)
+    when = datetime.fromtimestamp(second, UTC)
     asked = {
         "processing" if tier == "batch" else "service_tier": tier and _TIERS.get(tier, tier),
         "speed": speed,

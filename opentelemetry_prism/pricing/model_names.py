@@ -46,7 +46,7 @@ def billed_model(asked: str | None, answered: str | None) -> str | None:
         and answered
         and asked != answered
         and answered in asked
-        and _BEDROCK.search(_PATH.sub("", asked))
+        and _BEDROCK.search(asked.rpartition("/")[2])
     ):
         return asked
     return answered or asked

@@ -40,6 +40,10 @@ class _Pairs(tuple[tuple[str, object], ...]):
     """A JSON object as it was written, so that a repeated key can be told."""
 
 
+def describe(path: Path, error: BadPricesError) -> str:
+    return f"OTEL_PRISM_PRICES={str(path)!r}: {error}. No cost is estimated until it is put right."
+
+
 def read(path: Path) -> OwnPrices:
     """Parses the file only when it has changed."""
     try:
@@ -86,7 +90,7 @@ def _rates(glob: str, entry: object, currency: str) -> Rates:
     for name, rate in _members(entry, place, allowed=_RATES, needed=_NEEDED).items():
         if not (isinstance(rate, Decimal) and 0 <= rate < _MAX_RATE):
             raise BadPricesError(
-                f'in {place}, "{name}" is {_shown(rate)}, not the price of a million tokens: a number, 0 or more'
+                f'in {place}, "{name}" is {_shown(rate)}, not a price: write a number, 0 or more'
             )
         given[name] = rate
     return Rates({f"{name}_mtok": given.get(name, given["input"]) for name in _RATES}, currency)

@@ -1,7 +1,7 @@
 """Money: what spans reported, and estimates for the calls that reported none."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -39,10 +39,18 @@ class Bill:
     gaps: int = 0
 
     def __add__(self, other: "Bill") -> "Bill":
-        amounts = dict(self.amounts)
-        for currency, amount in other.amounts.items():
-            amounts[currency] = amounts.get(currency, 0) + amount
-        return Bill(amounts, self.estimated or other.estimated, self.gaps + other.gaps)
+        return Bill.total((self, other))
+
+    @staticmethod
+    def total(bills: "Iterable[Bill]") -> "Bill":
+        amounts: dict[str | None, Decimal] = {}
+        estimated, gaps = False, 0
+        for bill in bills:
+            for currency, amount in bill.amounts.items():
+                amounts[currency] = amounts[currency] + amount if currency in amounts else amount
+            estimated |= bill.estimated
+            gaps += bill.gaps
+        return Bill(amounts, estimated, gaps)
 
     def costs(self) -> tuple[Cost, ...]:
         source = "estimated" if self.estimated else "reported"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.backports import StrEnum
 from opentelemetry_prism.pricing.charges import DETAIL_KEYS
-from opentelemetry_prism.timeline.usage import Usage
+from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
 
 
 class Kind(StrEnum):
@@ -28,6 +28,7 @@ class Operation:
 
     A `postscript` is no call of its own: logfire reports a stream's usage in a second span.
     Nor is a `wrapper`, whose attempts lie beneath it. An exclusive total is known to leave out sub-agents.
+    A `nested` span has the tokens of a second model that was billed in its sibling's reply.
     """
 
     kind: Kind
@@ -40,6 +41,7 @@ class Operation:
     postscript: bool
     wrapper: bool
     own_total_is_exclusive: bool
+    nested: bool = False
 
 
 # In each list of keys, the first that a span has wins.
@@ -68,11 +70,11 @@ _KINDS_BY_SPAN_NAME = {
     names.DELEGATE_SPAN: Kind.DELEGATION,
     names.NODE_SPAN: Kind.NODE,
 }
-_RUN_USAGE_KEYS = {
-    "input_tokens": names.RUN_INPUT_TOKENS,
-    "output_tokens": names.RUN_OUTPUT_TOKENS,
-    "cache_read_tokens": names.RUN_CACHE_READ_TOKENS,
-    "cache_write_tokens": names.RUN_CACHE_WRITE_TOKENS,
+_RUN_USAGE_FIELDS = {
+    names.RUN_INPUT_TOKENS: "input_tokens",
+    names.RUN_OUTPUT_TOKENS: "output_tokens",
+    names.RUN_CACHE_READ_TOKENS: "cache_read_tokens",
+    names.RUN_CACHE_WRITE_TOKENS: "cache_write_tokens",
 }
 _MODEL_KEYS = (
     names.REQUEST_MODEL,
@@ -113,21 +115,25 @@ _USAGE_KEYS = {
         "gen_ai.usage.cache_read_input_tokens",
         "llm.token_count.prompt_details.cache_read",
         "gen_ai.aggregated_usage.cache_read.input_tokens",
+        "gen_ai.usage.details.cache_read_tokens",
     ),
     "cache_write_tokens": (
         names.CACHE_WRITE_TOKENS,
         "gen_ai.usage.cache_creation.input_tokens",
         "gen_ai.usage.cache_creation_input_tokens",
         "llm.token_count.prompt_details.cache_write",
+        "gen_ai.usage.details.cache_write_tokens",
     ),
     "reasoning_tokens": (
         names.REASONING_TOKENS,
         "gen_ai.usage.reasoning_tokens",
         "llm.usage.reasoning_tokens",
         "llm.token_count.completion_details.reasoning",
+        "gen_ai.usage.details.reasoning_tokens",
     ),
 }
-# Other libraries' spellings of what else changes a price: OpenInference's, pydantic-ai's and older conventions'.
+_USAGE_FIELDS = {key: field for field, keys in _USAGE_KEYS.items() for key in keys}
+# Other libraries' spellings of what else changes a price: OpenInference's, pydantic-ai's and older ones.
 _DETAIL_SPELLINGS = {
     "llm.token_count.prompt_details.audio": names.AUDIO_INPUT_TOKENS,
     "llm.token_count.prompt_details.image": names.IMAGE_INPUT_TOKENS,
@@ -159,14 +165,16 @@ TOKEN_KEYS = tuple(_USAGE_KEYS[field] for field in ("input_tokens", "output_toke
 
 
 def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Operation:
-    words = [word.lower() for key in _KIND_KEYS if (word := text(attributes, key))]
-    kind = next((_KINDS[word] for word in words if word in _KINDS), Kind.OTHER)
-    if not words and names.REQUEST_MODEL in attributes:  # The conventions before they named operations.
-        kind = Kind.MODEL
+    get = attributes.get
+    words = [word.lower() for word in map(get, _KIND_KEYS) if word and isinstance(word, str)]
+    # The conventions before they named operations had only the model.
+    kind = Kind.MODEL if not words and names.REQUEST_MODEL in attributes else Kind.OTHER
+    for word in reversed(words):
+        kind = _KINDS.get(word, kind)
     kind = _KINDS_BY_SPAN_NAME.get(span_name.partition(" ")[0], kind)
-    if attributes.get(names.TOOL_SERVED) is True:  # In a run, the caller's span above it is the call.
+    if get(names.TOOL_SERVED) is True:  # In a run, the caller's span above it is the call.
         kind = Kind.OTHER
-    run_total = Usage(**{field: count(attributes, key) for field, key in _RUN_USAGE_KEYS.items()})
+    run_total = _usage(attributes, _RUN_USAGE_FIELDS)
     return Operation(
         kind=kind,
         verb=names.EMBEDDINGS if "embedding" in words else text(attributes, names.OPERATION),
@@ -174,11 +182,20 @@ def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Ope
         model=text(attributes, *_MODEL_KEYS),
         provider=text(attributes, *_PROVIDER_KEYS),
         attempt=count(attributes, names.ATTEMPT),
-        usage=run_total or Usage(**{field: count(attributes, *keys) for field, keys in _USAGE_KEYS.items()}),
-        postscript=kind is Kind.MODEL and attributes.get("logfire.span_type") == "log",
-        wrapper=attributes.get(names.CALL_WRAPPER) is True,
+        usage=run_total or _usage(attributes, _USAGE_FIELDS),
+        postscript=kind is Kind.MODEL and get("logfire.span_type") == "log",
+        wrapper=get(names.CALL_WRAPPER) is True,
         own_total_is_exclusive=bool(run_total),
+        nested=get(names.CALL_NESTED) is True,
     )
+
+
+def _usage(attributes: Mapping[str, object], fields: Mapping[str, str]) -> Usage:
+    counts: dict[str, int] = {}
+    for key in filter(attributes.__contains__, fields):
+        if (found := count(attributes, key)) is not None:
+            counts.setdefault(fields[key], found)
+    return Usage(**counts) if counts else NO_USAGE
 
 
 def read_details(attributes: Mapping[str, object]) -> dict[str, object]:

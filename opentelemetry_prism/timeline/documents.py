@@ -29,7 +29,7 @@ def listing_document(listing: Listing) -> dict[str, object]:
 def run_document(found: Found) -> dict[str, object]:
     """The tree is a flat list in reading order, since JSON parsers refuse deep nesting."""
     run, totals = found.run, subtotals(found.run.roots)
-    return summarize(run).to_dict() | known(
+    return summarize(run, totals).to_dict() | known(
         version=VERSION,
         service=run.first.service,
         spans=[_span_document(node.span, depth, totals[node]) for node, depth in walk(run.roots)],

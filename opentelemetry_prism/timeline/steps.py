@@ -1,14 +1,15 @@
 """A run as an ordered list of steps."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.timeline.dialects import Kind, count, text
 from opentelemetry_prism.timeline.records import Record, milliseconds
 from opentelemetry_prism.timeline.runs import Run
 from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.totals import is_other_work, subtotals
+from opentelemetry_prism.timeline.totals import is_other_work
 from opentelemetry_prism.timeline.trees import Node, walk
 from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
 
@@ -47,44 +48,55 @@ def project(run: Run) -> Projection:
 
 def steps_of(run: Run) -> list[Step]:
     """In order of start. A turn comes just before its first attempt."""
-    totals = subtotals(run.roots)
     steps: list[Step] = []
-    turns: dict[tuple[str | None, object], list[Step]] = {}
-    latest: dict[str | None, object] = {}
-    for node, owner in sorted(_owned(run), key=lambda pair: pair[0].span.start_ns):
-        span, operation = node.span, node.span.operation
-        if _is_attempt(node):
-            usage = totals[node].usage if not node.children else operation.usage
-            step = replace(_step("attempt", span, owner), attempt=operation.attempt, usage=usage)
-            if operation.verb != names.EMBEDDINGS:
-                key: object = step.turn
-                if key is None:
-                    retry = (operation.attempt or 1) > 1
-                    key = latest.get(owner, span.span_id) if retry else span.span_id
-                latest[owner] = key
-                turns.setdefault((owner, key), []).append(step)
-            steps.append(step)
-        elif operation.kind not in (Kind.MODEL, Kind.OTHER) and node not in run.roots and not _is_echo(node):
-            steps.append(_step(operation.kind.value, span, owner))
+    turns: dict[Hashable, list[Step]] = {}
+    for node, owner, kind, turn in classify(run):
+        span = node.span
+        if kind is not None:
+            steps.append(step := _step(kind, span, owner))
+            if turn is not None:
+                turns.setdefault((owner, turn), []).append(step)
         steps.extend(_deterministic_turns(span))
     opened = {id(attempts[0]): _turn(attempts) for attempts in turns.values()}
     ordered = (part for step in steps for part in (opened.get(id(step)), step) if part is not None)
     return sorted(ordered, key=lambda step: step.start_ms)
 
 
-def _owned(run: Run) -> Iterator[tuple[Node, str | None]]:
+def classify(run: Run) -> Iterator[tuple[Node, str | None, str | None, Hashable]]:
+    """Each node in order of start, with its owner's id, its kind of step, and which of the owner's turns."""
+    latest: dict[str | None, Hashable] = {}
+    owners = _owners(run)
+    for node in sorted(owners, key=attrgetter("span.start_ns")):
+        span, operation, owner = node.span, node.span.operation, owners[node]
+        kind = turn = None
+        if _is_attempt(node):
+            kind = "attempt"
+            if operation.verb != names.EMBEDDINGS:
+                key: Hashable = count(span.attributes, names.TURN)
+                if key is None:
+                    retry = (operation.attempt or 1) > 1
+                    key = latest.get(owner, span.span_id) if retry else span.span_id
+                latest[owner] = turn = key
+        elif operation.kind not in (Kind.MODEL, Kind.OTHER) and node not in run.roots and not _is_echo(node):
+            kind = operation.kind.value
+        yield node, owner, kind, turn
+
+
+def _owners(run: Run) -> dict[Node, str | None]:
+    found: dict[Node, str | None] = {}
     owners: list[str | None] = [None]
     for node, depth in walk(run.roots):
-        del owners[depth + 1 :]
-        yield node, owners[-1]
-        is_run = node.span.operation.kind in (Kind.AGENT, Kind.WORKFLOW)
-        owners.append(node.span.span_id if is_run else owners[-1])
+        found[node] = owners[depth]
+        if node.children:
+            is_run = node.span.operation.kind in (Kind.AGENT, Kind.WORKFLOW)
+            owners[depth + 1 :] = [node.span.span_id if is_run else owners[depth]]
+    return found
 
 
 def _is_attempt(node: Node) -> bool:
     """Of model spans inside each other, the innermost are the attempts."""
     call = node.span.operation
-    if call.kind is not Kind.MODEL or call.postscript or call.wrapper:
+    if call.kind is not Kind.MODEL or call.postscript or call.wrapper or call.nested:
         return False
     stack = list(node.children)
     while stack:
@@ -104,6 +116,7 @@ def _is_echo(node: Node) -> bool:
 
 
 def _step(kind: str, span: Span, owner: str | None) -> Step:
+    is_attempt = kind == "attempt"
     return Step(
         kind,
         span.operation.name or span.name,
@@ -115,6 +128,8 @@ def _step(kind: str, span: Span, owner: str | None) -> Step:
         turn=count(span.attributes, names.TURN),
         action=text(span.attributes, names.GUARDRAIL_ACTION),
         error_type=span.error_type,
+        attempt=span.operation.attempt if is_attempt else None,
+        usage=span.operation.usage if is_attempt else NO_USAGE,
     )
 
 

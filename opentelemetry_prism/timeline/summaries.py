@@ -1,8 +1,8 @@
 """A run, or a session of runs, folded into the figures of one card."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
@@ -13,9 +13,9 @@ from opentelemetry_prism.timeline.dialects import count, text
 from opentelemetry_prism.timeline.records import Record, milliseconds
 from opentelemetry_prism.timeline.runs import Run
 from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.steps import steps_of
-from opentelemetry_prism.timeline.totals import Totals
-from opentelemetry_prism.timeline.trees import Node, walk
+from opentelemetry_prism.timeline.steps import classify
+from opentelemetry_prism.timeline.totals import Totals, total
+from opentelemetry_prism.timeline.trees import Node
 from opentelemetry_prism.timeline.usage import Usage
 
 _MAX_TOOL_NAMES = 64
@@ -68,9 +68,26 @@ class SessionSummary(Figures):
     statuses: Mapping[str, int]
 
 
-def summarize(run: Run) -> RunSummary:
-    steps, nodes = steps_of(run), [node for node, _ in walk(run.roots)]
-    tools = [step for step in steps if step.kind == "tool"]
+def summarize(run: Run, totals: Mapping[Node, Totals] | None = None) -> RunSummary:
+    """`totals` are the run's subtotals, if the caller has them already."""
+    whole = total(run.roots) if totals is None else sum(map(totals.__getitem__, run.roots), Totals())
+    turns: defaultdict[str | None, set[Hashable]] = defaultdict(set)
+    tools: Counter[str] = Counter()
+    attempts = blocked = deterministic = errors = 0
+    sampled = False
+    for node, owner, kind, turn in classify(run):
+        span = node.span
+        if kind == "attempt":
+            attempts += 1
+            if turn is not None:
+                turns[owner].add(turn)
+        elif kind == "tool":
+            tools[span.operation.name or span.name or names.OTHER] += 1
+            blocked += span.status == names.BLOCKED
+        if span.events or names.DETERMINISTIC_TURNS in span.attributes:
+            deterministic += _deterministic_turns(span)
+        errors += span.failed and _began_error(node)
+        sampled |= span.sampled
     return RunSummary(
         run_id=run.id,
         trace_id=run.first.trace_id,
@@ -80,15 +97,12 @@ def summarize(run: Run) -> RunSummary:
         start_ms=milliseconds(run.first.start_ns),
         exhaustion=_exhaustion(run.roots[-1].span),
         duration_ms=None if run.duration_ns is None else milliseconds(run.duration_ns),
-        turns=Turns(
-            sum(step.deterministic is False for step in steps),
-            sum(_deterministic_turns(node.span) for node in nodes),
-        ),
-        provider_attempts=sum(step.kind == "attempt" for step in steps),
-        blocked_tools=sum(step.status == names.BLOCKED for step in tools),
-        errors=sum(map(_began_error, nodes)),
-        sampled=any(node.span.sampled for node in nodes),
-        **_amounts(run.totals(), Counter(step.name or names.OTHER for step in tools)),
+        turns=Turns(sum(map(len, turns.values())), deterministic),
+        provider_attempts=attempts,
+        blocked_tools=blocked,
+        errors=errors,
+        sampled=sampled,
+        **_amounts(whole, tools),
     )
 
 

@@ -1,7 +1,8 @@
 """Tokens and cost over a tree of spans, in which nothing counts twice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from opentelemetry_prism import pricing
 from opentelemetry_prism.conventions import COST_INCLUSIVE, EMBEDDINGS
@@ -21,53 +22,86 @@ class Totals:
     bill: Bill = field(default_factory=Bill)
 
     def __add__(self, other: "Totals") -> "Totals":
-        if self is _NOTHING or other is _NOTHING:
-            return other if self is _NOTHING else self
-        return Totals(
-            self.usage + other.usage,
-            self.calls_without_usage + other.calls_without_usage,
-            self.bill + other.bill,
-        )
+        return _sum((self, other))
 
 
 _NOTHING = Totals()
+_BATCH = 64
 
 
 def subtotals(roots: Iterable[Node]) -> dict[Node, Totals]:
     """For each node, the totals of it and all beneath it."""
-    # What a node adds to the run that it is in, and what runs nested at or beneath it add.
-    parts: dict[Node, tuple[Totals, Totals]] = {}
-    prices = pricing.current()
-    for node, _ in reversed(list(walk(roots))):
+    fold = _Fold(roots, keep_all=True)
+    return {node: fold.whole(node) for node in fold.own}
+
+
+def total(roots: Sequence[Node]) -> Totals:
+    """The sum of the roots' subtotals, with no memory held for each call."""
+    return _sum(map(_Fold(roots, keep_all=False).whole, roots))
+
+
+class _Fold:
+    """`own` is what a node adds to the run that it is in. `of_runs` is what runs at or beneath it add."""
+
+    def __init__(self, roots: Iterable[Node], *, keep_all: bool) -> None:
+        self.own: dict[Node, Totals] = {}
+        self.of_runs: dict[Node, Totals] = {}
+        self._prices = pricing.current()
+        for node in reversed([node for node, _ in walk(roots) if keep_all or node.children]):
+            self.own[node] = self._own(node)
+
+    def whole(self, node: Node) -> Totals:
+        own = self._own(node)
+        return own + self.of_runs[node] if node in self.of_runs else own
+
+    def _own(self, node: Node) -> Totals:
+        if node in self.own:
+            return self.own[node]
         span, operation = node.span, node.span.operation
         direct = nested = apart = _NOTHING
-        for child in node.children:
-            nested += parts[child][1]
-            if operation.kind is Kind.MODEL and is_other_work(child.span.operation, operation):
-                apart += parts[child][0]
-            else:
-                direct += parts[child][0]
-        direct = _with_postscripts(node, direct)
+        if same := node.children:
+            if operation.kind is Kind.MODEL:
+                others = [child for child in same if is_other_work(child.span.operation, operation)]
+                same = [child for child in same if not is_other_work(child.span.operation, operation)]
+                apart = _sum(map(self._own, others))
+            direct = _with_postscripts(node, _sum(map(self._own, same)))
+            nested = _sum(filter(None, map(self.of_runs.get, node.children)))
         if operation.kind is Kind.MODEL:
-            parts[node] = (_call(span, direct, prices) + apart, nested)
+            direct = _call(node, direct, self._prices)
         elif operation.kind in (Kind.AGENT, Kind.WORKFLOW):
-            parts[node] = (_NOTHING, _run(span, direct, nested))
+            direct, nested = _NOTHING, _run(span, direct, nested)
         elif operation.usage and not (direct.usage or nested.usage):
-            parts[node] = (Totals(operation.usage, bill=reported_bill(span) or Bill(gaps=1)), nested)
-        else:
-            parts[node] = (direct, nested)
-    return {node: direct + nested for node, (direct, nested) in parts.items()}
+            direct = Totals(operation.usage, bill=reported_bill(span) or Bill(gaps=1))
+        if nested is not _NOTHING:
+            self.of_runs[node] = nested
+        return direct if apart is _NOTHING else direct + apart
+
+
+def _sum(parts: Iterable[Totals]) -> Totals:
+    """In batches: quicker than by pairs, and few objects live long enough to trouble the collector."""
+    pending = (part for part in parts if part is not _NOTHING)
+    batch = list(islice(pending, _BATCH))
+    while len(batch) > 1:
+        so_far = Totals(
+            Usage.total([part.usage for part in batch]),
+            sum([part.calls_without_usage for part in batch]),
+            Bill.total([part.bill for part in batch]),
+        )
+        batch = [so_far, *islice(pending, _BATCH)]
+    return batch[0] if batch else _NOTHING
 
 
 def is_other_work(inner: Operation, call: Operation) -> bool:
     """Otherwise a span inside a model call is an attempt of it, or a second instrumentor's view."""
     if inner.kind is Kind.MODEL:
-        return (inner.verb == EMBEDDINGS) != (call.verb == EMBEDDINGS)
+        return inner.nested or (inner.verb == EMBEDDINGS) != (call.verb == EMBEDDINGS)
     return inner.kind is not Kind.OTHER
 
 
 def _with_postscripts(node: Node, direct: Totals) -> Totals:
     """A postscript fills the gap that its sibling, the stream's first span, left."""
+    if not direct.calls_without_usage:
+        return direct
     operations = (child.span.operation for child in node.children)
     filled = min(sum(op.postscript and bool(op.usage) for op in operations), direct.calls_without_usage)
     if not filled:
@@ -76,17 +110,31 @@ def _with_postscripts(node: Node, direct: Totals) -> Totals:
     return Totals(direct.usage, direct.calls_without_usage - filled, bill)
 
 
-def _call(span: Span, inner: Totals, prices: pricing.Prices) -> Totals:
-    operation = span.operation
-    usage = inner.usage.at_least(operation.usage)
-    expected = not (operation.postscript or operation.wrapper or span.status == "failed")
-    unreported = 0 if operation.usage else max(inner.calls_without_usage, int(expected and not usage))
+def _call(node: Node, inner: Totals, prices: pricing.Prices) -> Totals:
+    span, operation = node.span, node.span.operation
+    usage, has_own = inner.usage.at_least(operation.usage), bool(operation.usage)
+    unreported = 0
+    if not has_own:
+        expected = not (operation.postscript or operation.wrapper or span.status == "failed")
+        unreported = max(inner.calls_without_usage, int(expected and not usage))
     bill = reported_bill(span)
     if bill is None and inner.bill.amounts and (usage == inner.usage or not inner.bill.estimated):
         bill = inner.bill
-    if bill is None and operation.usage:
-        bill = estimated_bill(span, usage, read_details(span.attributes), prices)
+    if bill is None and has_own:
+        bill = estimated_bill(span, usage, _details(node), prices)
     return Totals(usage, unreported, bill or Bill(gaps=max(unreported, int(bool(usage)))))
+
+
+def _details(node: Node) -> dict[str, object]:
+    """A second instrumentor's view of the call may be the one that has its tier or its audio tokens."""
+    details = read_details(node.span.attributes)
+    stack = list(node.children)
+    while stack:
+        inner = stack.pop()
+        if not is_other_work(inner.span.operation, node.span.operation):
+            details = read_details(inner.span.attributes) | details
+            stack += inner.children
+    return details
 
 
 def _run(span: Span, direct: Totals, nested: Totals) -> Totals:

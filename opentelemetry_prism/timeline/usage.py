@@ -1,8 +1,8 @@
 """Token counts, in which unknown is not zero."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from operator import add
+from operator import add, attrgetter
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +16,15 @@ class Usage:
     reasoning_tokens: int | None = None
 
     def __bool__(self) -> bool:
-        return self != NO_USAGE
+        return self.input_tokens is not None or _counts(self) != _UNKNOWN
 
     def __add__(self, other: "Usage") -> "Usage":
         return self._combine(other, add)
+
+    @staticmethod
+    def total(parts: "Iterable[Usage]") -> "Usage":
+        columns = ([n for n in column if n is not None] for column in zip(*map(_counts, parts), strict=True))
+        return Usage(*(sum(column) if column else None for column in columns))
 
     def at_least(self, other: "Usage") -> "Usage":
         """Joins two reports of the same tokens, either of which may lack some."""
@@ -37,11 +42,13 @@ class Usage:
         return {name: count for name in _NAMES if (count := getattr(self, name)) is not None}
 
     def _combine(self, other: "Usage", join: Callable[[int, int], int]) -> "Usage":
-        counts = self.known()
-        for name, count in other.known().items():
-            counts[name] = join(counts[name], count) if name in counts else count
-        return Usage(**counts)
+        if self is NO_USAGE or other is NO_USAGE:
+            return other if self is NO_USAGE else self
+        pairs = zip(_counts(self), _counts(other), strict=True)
+        return Usage(*(b if a is None else a if b is None else join(a, b) for a, b in pairs))
 
 
 _NAMES = tuple(field.name for field in fields(Usage))
+_counts = attrgetter(*_NAMES)
 NO_USAGE = Usage()
+_UNKNOWN = _counts(NO_USAGE)

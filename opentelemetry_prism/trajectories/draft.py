@@ -4,11 +4,14 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from opentelemetry_prism import conventions as c
+from opentelemetry_prism import pricing
+from opentelemetry_prism.pricing.model_names import billed_model
 from opentelemetry_prism.privacy.snapshots import as_text
 from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.budget import NAME_LISTS, fit
 from opentelemetry_prism.trajectories.format import Record
-from opentelemetry_prism.trajectories.usage import RunUsage, Tokens
+from opentelemetry_prism.trajectories.usage import RunUsage, Spent, Tokens
 
 _MAX_NAMES = 2000
 _FIRST = (*format.LABELS, "run_id", "trace_id", "status", "error_type", "user_input", "system_prompt")
@@ -73,7 +76,8 @@ class Shelf:
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, prices: pricing.Prices | None = None) -> None:
+        self._prices = prices or pricing.current()
         self.steps, self.source_items = Shelf(), Shelf()
         self.usage = RunUsage()
         # Only a codex stream has these: how many items there were of each disposition.
@@ -120,23 +124,27 @@ class Draft:
         at_ns: int | None = None,
         subagent: RunUsage | None = None,
         embeds: bool = False,
+        details: Mapping[str, object] | None = None,
     ) -> None:
         """A model call whose counts are final. Turns count from 1, and with none it adds to the totals only.
 
         `cost` is what its provider reported. A turn that was tried again shows its last call. A `subagent`
-        takes the counts, to be added when it ends.
+        takes the counts, to be added when it ends. `details` are the attributes of its span.
         """
-        model = name(model)
-        estimate = (replace(tokens, output=0) if embeds else tokens).price(provider, model, at_ns)
+        model, details = name(model), details or {}
+        spent = Spent() if cost is None else Spent.reported(cost)
+        if cost is None and tokens:
+            billed = billed_model(name(details.get(c.REQUEST_MODEL)), model)
+            charges = (replace(tokens, output=0) if embeds else tokens).charges(details)
+            quote = self._prices.quote(provider, billed, charges, at_ns) if billed and charges else None
+            spent = Spent.estimated(quote)
         self.usage.add_model(model)
-        (subagent or self.usage).add_call(tokens, estimate, cost)
+        (subagent or self.usage).add_call(tokens, spent)
         if turn is not None:
             self.usage.turns = max(turn, self.usage.turns or 0)
             if tokens or turn not in self._turns:
                 entry = format.known({"turn": turn, "model": model}) | tokens.fields()
-                if estimate is not None:
-                    entry |= {"cost_usd": float(estimate), "cost_source": "estimated"}
-                self._turns.put(turn, entry)
+                self._turns.put(turn, entry | spent.fields())
 
     def record(self, when: datetime | None = None) -> Record:
         """`when` is the run's end, or else now."""

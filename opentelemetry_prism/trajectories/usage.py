@@ -1,13 +1,14 @@
 """A run's tokens and cost, summed as its calls end."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism import pricing
 from opentelemetry_prism.backports import Self
+from opentelemetry_prism.pricing.charges import Charges, read_charges
+from opentelemetry_prism.pricing.rates import CURRENCY, Quote
 from opentelemetry_prism.trajectories.format import Record, known
 
 # The attributes of a model call's span and of a run's, in the order of `Tokens.counts`.
@@ -64,18 +65,53 @@ class Tokens:
         }
         return known(fields)
 
-    def price(self, provider: str | None, model: str | None, at_ns: int | None = None) -> Decimal | None:
-        if model is None or (whole := self.whole_input) is None or self.output is None:
+    def charges(self, details: Mapping[str, object]) -> Charges | None:
+        """`details` are the attributes of the call's span."""
+        if (whole := self.whole_input) is None or self.output is None:
             return None
-        return pricing.estimate(
-            provider,
-            model,
-            input_tokens=whole,
-            output_tokens=self.output,
-            cache_read_tokens=self.cache_read,
-            cache_write_tokens=self.cache_write,
-            at_ns=at_ns,
-        )
+        reasoning = details.get(c.REASONING_TOKENS)
+        reasoning = reasoning if type(reasoning) is int else None
+        return read_charges(details, whole, self.output, self.cache_read, self.cache_write, reasoning)
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """Amounts by currency, and the `cost_source` of each part."""
+
+    amounts: Mapping[str, Decimal] = field(default_factory=dict)
+    sources: frozenset[str] = frozenset()
+
+    def __add__(self, other: "Spent") -> "Spent":
+        sums = {code: amount + self.amounts.get(code, 0) for code, amount in other.amounts.items()}
+        return Spent({**self.amounts, **sums}, self.sources | other.sources)
+
+    @staticmethod
+    def reported(dollars: float) -> "Spent":
+        return Spent({CURRENCY: Decimal(str(dollars))}, frozenset({"reported"}))
+
+    @staticmethod
+    def estimated(quote: Quote | None) -> "Spent":
+        """A record has no mark for a partial cost, and the price of a part would pass for that of all."""
+        if quote is None or quote.partial:
+            return _UNPRICED
+        return Spent({quote.currency: quote.amount}, frozenset({"estimated"}))
+
+    @property
+    def source(self) -> str:
+        return next((x for x in ("unknown-price", "estimated", "reported") if x in self.sources), "no-usage")
+
+    def fields(self) -> Record:
+        """Empty if the cost is unknown."""
+        if self.source not in ("estimated", "reported"):
+            return {}
+        # `cost_usd` is a whole cost, so it has no place beside an amount in another currency.
+        if self.amounts.keys() == {CURRENCY}:
+            return {"cost_usd": float(self.amounts[CURRENCY]), "cost_source": self.source}
+        costs = [{"amount": float(amount), "currency": code} for code, amount in self.amounts.items()]
+        return {"costs": costs, "cost_source": self.source}
+
+
+_UNPRICED = Spent(sources=frozenset({"unknown-price"}))
 
 
 class RunUsage:
@@ -87,35 +123,24 @@ class RunUsage:
         self.turns: int | None = None
         self._models: dict[str, None] = {}
         self._tokens = self._of_subagents = Tokens()
-        self._cost = Decimal()
-        self._sources: set[str] = set()
-        self._cost_of_subagents = Decimal()
-        self._sources_of_subagents: set[str] = set()
+        self._spent = self._spent_by_subagents = Spent()
 
     def add_model(self, model: str | None) -> None:
         """For a name that is already masked and cut."""
         if model and len(self._models) < _MAX_MODELS:
             self._models[model] = None
 
-    def add_call(self, tokens: Tokens, estimate: Decimal | None, reported: float | None = None) -> None:
+    def add_call(self, tokens: Tokens, spent: Spent) -> None:
         self._tokens = Tokens.total((self._tokens, tokens))
-        if reported is not None:
-            self._cost += Decimal(str(reported))
-            self._sources.add("reported")
-        elif tokens:
-            self._cost += estimate or 0
-            self._sources.add("unknown-price" if estimate is None else "estimated")
+        self._spent += spent
 
     def add_subagent(self, other: "RunUsage") -> None:
         tokens = other.reported_tokens or other._tokens
         self._tokens, self._of_subagents = (
             Tokens.total((x, tokens)) for x in (self._tokens, self._of_subagents)
         )
-        cost, source = other._cost_and_source(tokens)
-        amount, sources = Decimal(str(cost or 0)), {source} - {"no-usage"}
-        self._cost, self._cost_of_subagents = self._cost + amount, self._cost_of_subagents + amount
-        self._sources |= sources
-        self._sources_of_subagents |= sources
+        spent = other._whole_cost(tokens)
+        self._spent, self._spent_by_subagents = self._spent + spent, self._spent_by_subagents + spent
 
     def report_own(self, own: Tokens, *, covers_subagents: bool) -> None:
         """A runtime's total, which adds what the calls lack."""
@@ -131,29 +156,23 @@ class RunUsage:
     def report_cost(self, cost: float, *, covers_subagents: bool) -> None:
         """A runtime's figure, which replaces that of the calls."""
         self._tokens = self.reported_tokens or self._tokens
-        self._cost = Decimal(str(cost)) + (0 if covers_subagents else self._cost_of_subagents)
-        self._sources = {"reported", *(() if covers_subagents else self._sources_of_subagents)}
+        self._spent = Spent.reported(cost) + (Spent() if covers_subagents else self._spent_by_subagents)
 
     def fields(self) -> Record:
         tokens = self.reported_tokens or self._tokens
-        cost, source = self._cost_and_source(tokens)
+        spent = self._whole_cost(tokens)
         fields = {
             "models": list(self._models) or None,
             **tokens.fields(),
             "input_includes_cache": None if tokens.input is None else tokens.input_includes_cache,
             "turns": self.turns,
-            "cost_usd": cost,
-            "cost_source": source,
+            **spent.fields(),
+            "cost_source": spent.source,
         }
         return known(fields)
 
-    def _cost_and_source(self, tokens: Tokens) -> tuple[float | None, str]:
+    def _whole_cost(self, tokens: Tokens) -> Spent:
         if self.reported_cost is not None:
-            return self.reported_cost, "reported"
-        if not tokens and not self._sources:
-            return None, "no-usage"
-        # The price of some of the calls would pass for the price of all.
-        partial = (tokens.whole_input, tokens.output) != (self._tokens.whole_input, self._tokens.output)
-        if partial or "unknown-price" in self._sources:
-            return None, "unknown-price"
-        return float(self._cost), "estimated" if "estimated" in self._sources else "reported"
+            return Spent.reported(self.reported_cost)
+        lacks_calls = (tokens.whole_input, tokens.output) != (self._tokens.whole_input, self._tokens.output)
+        return _UNPRICED if lacks_calls or (tokens and not self._spent.sources) else self._spent

@@ -203,3 +203,11 @@ def test_thousands_of_agents_with_long_names_give_a_small_reply(team):
     window = team.window()
     assert len(json.dumps(window, indent=2)) < 2_000_000
     assert (window["totals"]["runs"], window["trace"]["thinned"]) == (3000, True)
+
+
+def test_a_nested_model_adds_its_tokens_and_hides_no_call(team):
+    call = team.call(-60, -50, team.run("a", -60, -10), (30, 12), model="asked")
+    team.call(-50, -50, call, (5, 1), model="advisor", **{"prism.call.nested": True})
+    window = team.window()
+    assert window["agents"][0]["tokens"] == {"input_tokens": 35, "output_tokens": 13}
+    assert window["runs"][0]["model"] == "asked"

@@ -164,7 +164,7 @@ def test_a_cost_is_whole_or_absent(trajectories, calls, cost, source):
                 call.set_cost(reported)
     (record,) = trajectories()
     assert (record["run_usage"].get("cost_usd"), record["run_usage"]["cost_source"]) == (cost, source)
-    assert all(turn.get("cost_source", "estimated") == "estimated" for turn in record.get("turns", ()))
+    assert all(turn["cost_source"] == "reported" for turn in record.get("turns", ()) if source == "reported")
 
 
 @pytest.mark.parametrize(("inclusive", "cost"), [(True, 3.0), (None, 5.5)])

@@ -17,6 +17,7 @@ from opentelemetry_prism.export.endpoint import (
 )
 from opentelemetry_prism.export.status import describe_filtered, journal_status
 from opentelemetry_prism.export.transport import OtlpTransport
+from opentelemetry_prism.pricing import own_prices
 from opentelemetry_prism.sdk.diagnosis.coverage import libraries
 from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
 from opentelemetry_prism.sdk.distro import rivals
@@ -39,11 +40,21 @@ def _settings(config: settings.Settings) -> Iterator[Finding]:
             yield Finding(
                 "settings", "disabled", "OTEL_SDK_DISABLED is true, so nothing is traced", Level.PROBLEM
             )
+        elif field.name == "prices" and value:
+            yield _prices(value)
         elif field.name in _SECONDS:
             yield Finding("settings", field.name, f"{value:g} s")
         else:
             shown = ", ".join(value) if isinstance(value, tuple) else str(value)
             yield Finding("settings", field.name, "none" if value in (None, ()) else shown)
+
+
+def _prices(path: Path) -> Finding:
+    try:
+        entries = own_prices.read(path).entries
+    except own_prices.BadPricesError as error:
+        return Finding("settings", "prices", own_prices.describe(path, error), Level.PROBLEM)
+    return Finding("settings", "prices", f"{path}, with entries: {len(entries):,}")
 
 
 def _journal(directory: Path | None) -> Iterator[Finding]:

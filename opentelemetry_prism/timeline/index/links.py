@@ -83,7 +83,9 @@ class Links:
         sheet.parents.extend([row.parent for row in rows])
         self._wake(keys)
         # Two instrumentations of one call give a span inside a span. The inner one counts.
-        inner = {(row.parent, _echo(row)) for row in rows if row.kind == "tool" or row.tokens}
+        inner = {
+            (row.parent, _echo(row)) for row in rows if row.kind == "tool" or (row.tokens and not row.facts)
+        }
         for row in rows:
             if row.kind in _OWNED and (row.key, _echo(row)) not in inner:
                 self._file_ended(sheet, row)
@@ -184,9 +186,11 @@ class Links:
     def _file_under(self, sheet: Sheet, row: Row, run: int, covers: Covers) -> None:
         kind, lane = row.kind, self._lanes.get(run, NOBODY)
         if kind == "model":
-            _put(sheet, (CALLS, lane), row, None, covers)
+            nested = bool(row.facts)
+            if not nested:
+                _put(sheet, (CALLS, lane), row, None, covers)
             if run:
-                self._spend(sheet, run, None if row.embeds else row.name, row)
+                self._spend(sheet, run, None if row.embeds or nested else row.name, row)
         elif kind == "agent" and not run:
             sheet.shelves[REQUESTS, YOU, row.name, "run"].add(row.start, row.end, _request_item(row))
         elif kind == "agent":

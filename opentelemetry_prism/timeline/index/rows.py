@@ -51,6 +51,7 @@ class Row(NamedTuple):
     # Input, output and cached.
     tokens: Tokens | None = None
     # An agent's run id, label, group and whether its tokens are its own. A message's sender and length.
+    # A model call has one, True, only if it is nested in another's reply.
     facts: tuple[Any, ...] = ()
 
 
@@ -85,6 +86,7 @@ def read_row(payload: bytes, names: Mapping[str, str], *, ended: bool = True) ->
     facts: tuple[Any, ...] = ()
     if kind == "model":
         tokens = _tokens(attributes)
+        facts = (True,) if get(c.CALL_NESTED) is True else ()
     elif kind == "agent":
         own = _tokens(attributes, _RUN_TOKEN_KEYS)
         tokens, name = own or _tokens(attributes), _agent_lane(name, attributes)

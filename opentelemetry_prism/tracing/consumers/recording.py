@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from opentelemetry.trace import format_span_id, format_trace_id
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism import pricing, settings
 from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import values
@@ -17,6 +18,7 @@ from opentelemetry_prism.tracing.consumers import messages
 from opentelemetry_prism.tracing.consumers.conversation import Conversation
 from opentelemetry_prism.tracing.content import Kind
 from opentelemetry_prism.tracing.model_calls import ModelCall
+from opentelemetry_prism.tracing.nested_calls import NestedCall
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 from opentelemetry_prism.tracing.workflows import Workflow
@@ -43,7 +45,7 @@ class Recording:
         self._root = id(root)
         self._ended_at: int | None = None
         self._succeeded = False
-        self._draft = Draft()
+        self._draft = Draft(pricing.load(settings.current().prices))
         self._conversation = Conversation(self._draft)
         # Each run counts its own turns. Here they are numbered through, subagents' included.
         self._turns: OrderedDict[object, int] = OrderedDict()
@@ -62,6 +64,19 @@ class Recording:
             return
         if isinstance(scope, ModelCall):
             self._take_from_call(scope, kind, value)
+        elif isinstance(scope, NestedCall) and kind is Kind.END:
+            tokens, usage = _tokens(scope, CALL_KEYS), self._usage_above(scope)
+            self._draft.add_call(
+                None,
+                scope.model,
+                tokens,
+                provider=scope.provider,
+                at_ns=value,
+                subagent=usage,
+                details=scope.recorded,
+            )
+        elif isinstance(scope, NestedCall) and kind is Kind.END:
+            self._take_nested(scope, value)
         elif isinstance(scope, ToolCall):
             self._take_from_tool(scope, kind, value)
         elif isinstance(scope, Run):
@@ -112,6 +127,7 @@ class Recording:
                 at_ns=value,
                 subagent=self._usage_above(call),
                 embeds=call.operation == c.EMBEDDINGS,
+                details=known,
             )
             if call.provider and "backend" not in self._draft and turn:
                 self._draft.set_labels(backend=call.provider)
@@ -125,6 +141,17 @@ class Recording:
             self._conversation.request(turn, value)
         elif kind is Kind.REPLY:
             self._conversation.reply(turn, value)
+
+    def _take_nested(self, nested: NestedCall, ended_at: int) -> None:
+        self._draft.add_call(
+            None,
+            nested.model,
+            _tokens(nested, CALL_KEYS),
+            provider=nested.provider,
+            at_ns=ended_at,
+            subagent=self._usage_above(nested),
+            details=nested.recorded,
+        )
 
     def _turn_of(self, call: ModelCall) -> int:
         if call.wrappers and (turn := self._open_calls.get(call.wrappers[0])):

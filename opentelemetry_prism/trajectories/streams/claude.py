@@ -126,6 +126,7 @@ class ClaudeReader(Reader):
             thread.asked, thread.final, thread.answered = None, False, True
         if (call := thread.call) is not None and call.turn == turn:
             call.end, call.tokens = self.now, claude_usage.tokens(message.get("usage"), call.tokens)
+            call.details |= claude_usage.details(message.get("usage"))
             call.error_type = word(frame.get("error"))
             thread.final = bool(message.get("stop_reason"))
         return turn
@@ -147,6 +148,7 @@ class ClaudeReader(Reader):
     def _settle(self, thread: _Thread, usage: object) -> None:
         if (call := thread.call) is not None and claude_usage.tokens(usage).output is not None:
             call.tokens, thread.final = claude_usage.tokens(usage, call.tokens), True
+            call.details |= claude_usage.details(usage)
             self._end_message(thread)
 
     def _read_assistant(self, frame: Frame) -> None:
@@ -216,6 +218,7 @@ class ClaudeReader(Reader):
                 end=self.now,
                 parent=number,
                 tokens=tokens,
+                details=claude_usage.details(report.get("usage")),
             )
             self.end_call(call, last=True)
         if thread.undercounted and self.done and isinstance(closing := self.done[-1], Call):

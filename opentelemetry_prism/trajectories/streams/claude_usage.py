@@ -1,16 +1,19 @@
 """Claude's token counts, and the figures of its closing frame."""
 
+import re
 from dataclasses import replace
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.trajectories.streams.frames import Frame, count, duration, number, word
+from opentelemetry_prism.trajectories.streams.frames import Frame, count, duration, number, string, word
 from opentelemetry_prism.trajectories.streams.work import Ending, Moment
 from opentelemetry_prism.trajectories.usage import Tokens
-from opentelemetry_prism.trajectories.values import table
+from opentelemetry_prism.trajectories.values import table, tables
 
 _MESSAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _MODEL_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _LIMITS = {"error_max_turns": "maxTurns", "error_max_budget_usd": "maxCost"}
+_SERVING = {"service_tier": c.SERVICE_TIER, "speed": c.SPEED, "inference_geo": c.INFERENCE_REGION}
+_WORD = re.compile("[a-z][a-z0-9_-]{0,31}")
 _UNKNOWN = Tokens()
 
 
@@ -21,6 +24,22 @@ def tokens(usage: object, before: Tokens = _UNKNOWN, keys: tuple[str, ...] = _ME
         kept if found is None else found for kept, found in zip(before.counts, new, strict=True)
     )
     return Tokens(given, made, read, written, input_includes_cache=False)
+
+
+def details(usage: object) -> dict[str, object]:
+    """The attributes for what else changes a message's price."""
+    stated = table(usage)
+    found: dict[str, object] = {
+        c.CACHE_WRITE_1H_TOKENS: count(table(stated.get("cache_creation")).get("ephemeral_1h_input_tokens")),
+        c.WEB_SEARCHES: count(table(stated.get("server_tool_use")).get("web_search_requests")),
+    }
+    for name, key in _SERVING.items():
+        if _WORD.fullmatch(value := string(stated.get(name)).lower()) and value != "not_available":
+            found[key] = value
+    # The message's counts leave out such steps as compaction and advice.
+    if any(step.get("type") != "message" for step in tables(stated.get("iterations"))):
+        found[c.OTHER_CHARGES] = ("iterations",)
+    return {key: value for key, value in found.items() if value}
 
 
 def by_model(result: Frame) -> dict[str, Tokens]:

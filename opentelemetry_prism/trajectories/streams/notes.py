@@ -100,11 +100,9 @@ class Notes:
             self._last_turns.append((call, provider))
             return
         stamp = call.end and call.end.stamp
-        model = call.name
-        if (call.turn or 0) > _MAX_TURNS:  # Pricing is slow, and such a turn is not shown.
-            self.models([model])
-            model = None
-        self._draft.add_call(call.turn, model, call.tokens, provider=provider, at_ns=stamp)
+        self._draft.add_call(
+            call.turn, call.name, call.tokens, provider=provider, at_ns=stamp, details=call.details
+        )
         self._tokens = Tokens.total((self._tokens, call.tokens))
         if call.least_output is not None:
             self._least_total = (self._least_total or 0) + call.least_output

@@ -1,6 +1,6 @@
 """What a stream says was done, and when. Nothing here holds content."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from opentelemetry_prism.trajectories.usage import Tokens
@@ -51,11 +51,15 @@ class Work:
 
 @dataclass(slots=True, kw_only=True)
 class Call(Work):
-    """`least_output` is set in place of an output count that is not final."""
+    """`least_output` is set in place of an output count that is not final.
+
+    `details` are the attributes that change its price.
+    """
 
     tokens: Tokens
     turn: int | None = None
     least_output: int | None = None
+    details: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -170,11 +170,11 @@ def test_a_long_stream_keeps_whole_summaries():
     assert len(format.encode(record)) < format.MAX_LINE_BYTES
 
 
-def test_a_run_too_long_to_price_has_no_estimate(monkeypatch):
-    assert parse(stories.agy())["run_usage"]["cost_source"] == "estimated"
+def test_turns_that_are_not_shown_are_still_priced(monkeypatch):
+    whole = parse(stories.agy())["run_usage"]["cost_usd"]
     monkeypatch.setattr(notes, "_MAX_TURNS", 1)
     usage = parse(stories.agy())["run_usage"]
-    assert (usage["output_tokens"], usage["cost_source"], "cost_usd" in usage) == (40, "unknown-price", False)
+    assert (usage["output_tokens"], usage["cost_source"], usage["cost_usd"]) == (40, "estimated", whole)
 
 
 def test_a_text_too_long_to_hold_is_cut_like_any_other():
