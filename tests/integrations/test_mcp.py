@@ -13,6 +13,7 @@ from opentelemetry.trace import SpanKind
 import opentelemetry_prism as prism
 from opentelemetry_prism.instrumentation.mcp import MCPInstrumentor
 from tests.integrations.subject import CANARY, draw, sorted_tree, tree_of
+from tests.support import otlp
 from tests.support.processes import otel_prism_json, run_app
 from tests.support.receiver import wait_until
 
@@ -94,6 +95,34 @@ def test_a_call_has_one_span_on_each_side_and_is_measured_once(use):
     assert sent.attributes["mcp.method.name"] == served.attributes["mcp.method.name"] == "tools/call"
     assert measured(telemetry) == [("search", None, 1)]
     assert {span.instrumentation_scope.name for span in telemetry.spans} == {"opentelemetry_prism"}
+
+
+@pytest.mark.parametrize("mode", release.MODES)
+def test_both_sides_name_their_connection_over_http(tracing, mode):
+    async def work(url):
+        async with release.connect(url, mode) as client:
+            with prism.tool("search"):
+                await client.call_tool("search", ARGUMENTS)
+
+    with tracing(MCPInstrumentor) as telemetry, over_http(library()) as url:
+        asyncio.run(work(url))
+    assert {span.attributes["network.transport"] for span in telemetry.spans} == {"tcp"}
+    sent, served = (span.attributes for span in tools(telemetry))
+    assert f"http://{sent['server.address']}:{sent['server.port']}/mcp" == url
+    assert served["client.address"] == "127.0.0.1"
+    assert served["client.port"] != sent["server.port"]
+    assert sent.get("mcp.session.id") == served.get("mcp.session.id")
+    assert ("mcp.session.id" in sent) == (mode == "legacy")  # The later era has no sessions.
+
+
+def test_a_call_in_memory_has_no_transport(tracing):
+    async def work():
+        async with release.connect(library()) as client:
+            await client.call_tool("search", ARGUMENTS)
+
+    with tracing(MCPInstrumentor) as telemetry:
+        asyncio.run(work())
+    assert {span.attributes.get("network.transport") for span in telemetry.spans} == {None}
 
 
 @pytest.mark.parametrize(("name", "error_type"), [("broken", "tool_error"), ("refuse", "-32050")])
@@ -277,6 +306,8 @@ def test_a_child_process_on_stdio_joins_the_trace_and_each_call_counts_once(rece
     """
     result = run_app(source, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
     assert "opentelemetry-prism:" not in result.stderr
+    requests = [span for span in receiver.spans if span.name != "invoke_agent librarian"]
+    assert {otlp.attributes(span).get("network.transport") for span in requests} == {"pipe"}
     assert draw((span.name, span.span_id, span.parent_span_id) for span in receiver.spans) == sorted_tree(f"""
         invoke_agent librarian
           {release.GREETING}

@@ -1,6 +1,7 @@
 """What differs between mcp 1 and mcp 2, so that one test runs on both."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 
 import anyio
 import mcp
@@ -14,6 +15,7 @@ if hasattr(mcp, "Client"):
     # The protocol's eras, the default first, and the request with which that one opens a connection.
     MODES, GREETING = ("auto", "legacy"), "server/discover"
     MISSING_RESOURCE = "-32602"
+    seconds = float
 
     def connect(target, mode="legacy"):
         on_stdio = isinstance(target, mcp.StdioServerParameters)  # Which 2.0 does not take as it is.
@@ -37,6 +39,9 @@ else:
     MODES, GREETING = ("legacy",), "initialize"
     MISSING_RESOURCE = "0"
     _http = getattr(streamable_http, "streamable_http_client", None) or streamable_http.streamablehttp_client
+
+    def seconds(count):
+        return timedelta(seconds=count)
 
     @asynccontextmanager
     async def connect(target, mode="legacy"):
@@ -82,4 +87,5 @@ __all__ = [
     "call_with_meta",
     "connect",
     "refuse_calls",
+    "seconds",
 ]

@@ -16,6 +16,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.mcp import results
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange
 from opentelemetry_prism.instrumentation.mcp.spans import SentRequest, SentTool, ServedTool
+from opentelemetry_prism.instrumentation.mcp.transports import Connection
 from opentelemetry_prism.privacy import failed_traces
 from opentelemetry_prism.tracing import ambient, content
 from opentelemetry_prism.tracing.scopes import Scope
@@ -84,11 +85,14 @@ def call_tool(name: Any, arguments: object) -> Exchange:
     return _Call(tool, name, tool.context)
 
 
-def send(method: str, params: Mapping[str, Any]) -> Exchange:
+def send(method: str, params: Mapping[str, Any], connection: Connection | None) -> Exchange:
     if method == c.MCP_CALL_TOOL:
-        return call_tool(params.get("name"), params.get("arguments"))
-    request = SentRequest(method, params).start()
-    return Exchange(request, request.context)
+        exchange = call_tool(params.get("name"), params.get("arguments"))
+    else:
+        request = SentRequest(method, params).start()
+        exchange = Exchange(request, request.context)
+    exchange.connection = connection
+    return exchange
 
 
 def _stands_for(scope: ToolCall, name: object) -> bool:

@@ -4,6 +4,7 @@ import functools
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry.trace import INVALID_SPAN
@@ -11,7 +12,7 @@ from opentelemetry.trace import INVALID_SPAN
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.arguments import argument
-from opentelemetry_prism.instrumentation.mcp import client, server
+from opentelemetry_prism.instrumentation.mcp import client, server, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange, within
 from opentelemetry_prism.instrumentation.mcp.spans import SentRequest
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
@@ -22,6 +23,7 @@ from opentelemetry_prism.tracing.tools import ToolCall
 _DISPATCHER = "mcp.shared.jsonrpc_dispatcher"
 _GUARD = Guard("Tracing an MCP request")
 _resolve = functools.cache(pkgutil.resolve_name)
+_connection: ContextVar[transports.Connection | None] = ContextVar("prism_mcp_connection", default=None)
 
 
 @guarded("Tracing an MCP handler")
@@ -35,6 +37,10 @@ def _serve(request: Any) -> Exchange | None:
     exchange.scope.set_attributes(
         {c.MCP_PROTOCOL_VERSION: request.protocol_version, c.JSONRPC_REQUEST_ID: str(request.request_id)}
     )
+    if hasattr(request.request, "headers"):
+        exchange.scope.set_attributes(transports.of_http_request(request.request))
+    elif transports.serving_stdio.get():
+        exchange.scope.set_attributes(transports.PIPE)
     return exchange
 
 
@@ -42,17 +48,39 @@ async def _handle(wrapped: Callable[..., Any], _: object, args: Arguments, kwarg
     request, call_next = argument(args, kwargs, 0, "ctx"), argument(args, kwargs, 1, "call_next")
     if len(args) + len(kwargs) != 2 or not callable(call_next):
         return await wrapped(*args, **kwargs)
-    return await within(_serve(request), call_next, request)
+    exchange, on_stdio = _serve(request), transports.serving_stdio.get()
+    transports.serving_stdio.set(False)  # The handler may call another server in memory.
+    try:
+        return await within(exchange, call_next, request)
+    finally:
+        transports.serving_stdio.set(on_stdio)
 
 
-def _send(args: Arguments, kwargs: Keywords) -> Exchange:
-    return client.send(argument(args, kwargs, 0, "method"), argument(args, kwargs, 1, "params") or {})
+def _send(args: Arguments, kwargs: Keywords, connection: transports.Connection | None) -> Exchange:
+    method, params = argument(args, kwargs, 0, "method"), argument(args, kwargs, 1, "params")
+    return client.send(method, params or {}, connection)
+
+
+async def _dispatch(
+    wrapped: Callable[..., Any], dispatcher: object, args: Arguments, kwargs: Keywords
+) -> Any:
+    """The SDK opens the span in here, or beforehand if the client has middleware."""
+    outer, connection = _connection.get(), transports.connection_of(dispatcher)
+    _connection.set(connection)
+    try:
+        return await wrapped(*args, **kwargs)
+    finally:
+        _connection.set(outer)
+        with _GUARD:
+            opened_before = "_span" in (argument(args, kwargs, 2, "opts") or ())
+            if connection and opened_before and (scope := current_scope()):
+                scope.set_attributes(connection())
 
 
 def _send_span(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
     with _GUARD:
         holder = _resolve("mcp.shared._otel:SendSpan")
-        exchange = _send(args, kwargs)
+        exchange = _send(args, kwargs, _connection.get())
         return _sending(exchange, holder(exchange.scope.span))
     return wrapped(*args, **kwargs)
 
@@ -66,10 +94,12 @@ def _sending(exchange: Exchange, sent: Any) -> Iterator[Any]:
             exchange.read(sent.response)
 
 
-async def _send_request(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:
+async def _send_request(
+    wrapped: Callable[..., Any], dispatcher: object, args: Arguments, kwargs: Keywords
+) -> Any:
     exchange = None
     with _GUARD:
-        exchange = _send(args, kwargs)
+        exchange = _send(args, kwargs, transports.connection_of(dispatcher))
     return await within(exchange, wrapped, *args, **kwargs)
 
 
@@ -80,7 +110,11 @@ def _no_span(_wrapped: object, _: object, _args: Arguments, kwargs: Keywords) ->
     return nullcontext(INVALID_SPAN)
 
 
-SENDING = (Patch("mcp.client.session", "send_span", _send_span), Patch(_DISPATCHER, "send_span", _send_span))
+SENDING = (
+    Patch("mcp.client.session", "send_span", _send_span),
+    Patch(_DISPATCHER, "send_span", _send_span),
+    Patch(_DISPATCHER, "JSONRPCDispatcher.send_raw_request", _dispatch),
+)
 # Before 2.4 the SDK's span ends without having seen the response, so ours goes around the whole request.
 SENDING_BEFORE_2_4 = (
     Patch(_DISPATCHER, "otel_span", _no_span),

@@ -9,6 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.mcp import results
+from opentelemetry_prism.instrumentation.mcp.transports import Connection
 from opentelemetry_prism.tracing import ambient, content
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
@@ -22,6 +23,7 @@ class Exchange:
     result: object = None
     # A JSON-RPC error that arrived as a response, not as an exception.
     code: str | None = None
+    connection: Connection | None = None
 
     def __init__(self, scope: Scope, context: Context | None) -> None:
         self.scope = scope
@@ -37,6 +39,8 @@ class Exchange:
         outcome: BaseException | str | None = error
         with _GUARD:
             outcome = self._outcome(error)
+            if self.connection is not None:
+                self.scope.set_attributes(self.connection())
         with _GUARD:
             self._finish(outcome)
 

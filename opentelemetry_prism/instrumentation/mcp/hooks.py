@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.mcp import client, dispatchers, sessions
+from opentelemetry_prism.instrumentation.mcp import client, dispatchers, sessions, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange, within
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 
@@ -32,4 +32,5 @@ FEATURES = (
         "a client's other requests", dispatchers.SENDING, dispatchers.SENDING_BEFORE_2_4, sessions.SENDING
     ),
     Feature("the requests that a server answers", dispatchers.SERVING, sessions.SERVING),
+    *transports.FEATURES,
 )

@@ -12,7 +12,7 @@ from opentelemetry.trace import get_current_span
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.arguments import argument, is_a
-from opentelemetry_prism.instrumentation.mcp import client, server
+from opentelemetry_prism.instrumentation.mcp import client, server, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing import ambient
@@ -47,7 +47,7 @@ async def _send_request(wrapped: Callable[..., Any], session: Any, args: Argumen
     exchange = None
     with _GUARD:
         request = argument(args, kwargs, 0, "request")
-        exchange = client.send(*_method_and_params(request))
+        exchange = client.send(*_method_and_params(request), transports.connection_of(session))
     if exchange is None:
         return await wrapped(*args, **kwargs)
     span_id = exchange.scope.span.get_span_context().span_id
@@ -105,6 +105,9 @@ def _begin(responder: Any) -> None:
     attributes = {c.MCP_PROTOCOL_VERSION: version, c.JSONRPC_REQUEST_ID: str(responder.request_id)}
     exchange = server.serve(*_method_and_params(responder.request), caller, _arrival(caller, headers))
     exchange.scope.set_attributes(attributes)
+    exchange.connection = transports.connection_of(responder._session)
+    if headers is not None:
+        exchange.scope.set_attributes(transports.of_http_request(http_request))
     _answers[responder] = exchange
     exchange.__enter__()
 

@@ -1,8 +1,9 @@
 import asyncio
+from contextlib import suppress
 
 from opentelemetry_prism.instrumentation.mcp import MCPInstrumentor
 from tests.integrations.subject import CANARY, Subject
-from tests.support.mcp_releases import Server, connect, refuse_calls
+from tests.support.mcp_releases import Error, Server, connect, refuse_calls, seconds
 
 ARGUMENTS = {"query": f"{CANARY} argument"}
 
@@ -63,6 +64,19 @@ class SUBJECT(Subject):
         async with connect(self.library) as client:
             (error,) = await asyncio.gather(client.call_tool("refuse", ARGUMENTS), return_exceptions=True)
         raise error
+
+    async def time_out(self):
+        @self.library.tool()
+        async def wait(query: str) -> str:
+            await asyncio.Event().wait()
+
+        async with connect(self.library) as client:
+            with suppress(Error):
+                await client.call_tool("wait", ARGUMENTS, read_timeout_seconds=seconds(0.05))
+
+    async def reject(self):
+        async with connect(self.library) as client:
+            await client.call_tool("search", {"query": [CANARY]})
 
     async def cancel(self):
         started = asyncio.Event()
