@@ -92,11 +92,11 @@ def _conclude(step: RunStep, run: Any) -> None:
         read_streamed_end(step.scope, response, tools.get_tool_def)
 
 
-async def _call_tool(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+async def _call_tool(wrapped: Callable[..., Any], manager: Any, args: Arguments, kwargs: Keywords) -> Any:
     step, proceed = None, functools.partial(wrapped, *args, **kwargs)
     with READING:
         call: Any = getattr(args[0], "call", args[0])  # Later releases wrap it in its validation.
-        step = ToolStep(call, call.args)
+        step = ToolStep(call, call.args, manager.get_tool_def(call.tool_name))
     return await (proceed() if step is None else traced(step, proceed))
 
 

@@ -13,12 +13,23 @@ from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.features import Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.instrumentation.pydantic_ai.steps import READING, EmbeddingStep, ModelStep, traced
+from opentelemetry_prism.instrumentation.pydantic_ai.steps import (
+    READING,
+    EmbeddingStep,
+    ModelStep,
+    read_response,
+    traced,
+)
 
 
 @guarded("Tracing pydantic-ai")
 def _step(model: Any, args: Arguments, kwargs: Keywords) -> ModelStep:
-    return ModelStep(model, argument(args, kwargs, 0, "messages"))
+    return ModelStep(
+        model,
+        argument(args, kwargs, 0, "messages"),
+        argument(args, kwargs, 1, "model_settings"),
+        argument(args, kwargs, 2, "model_request_parameters"),
+    )
 
 
 async def _request(send: Callable[..., Any], model: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -35,7 +46,7 @@ async def _stream(
         async with send(*args, **kwargs) as stream:
             yield stream
         return
-    call, error = step.scope.start(), None
+    call, stream, error = step.scope.start(), None, None
     try:
         with READING:
             step.began()
@@ -44,13 +55,17 @@ async def _stream(
             with call.activate():
                 stream = await stack.enter_async_context(send(*args, **kwargs))
             yield stream
-        with READING:
-            if not call.covered:
-                step.returned(stream.get())
     except BaseException as raised:
         error = raised
         raise
     finally:
+        with READING:
+            if stream is not None and not call.covered:
+                response = stream.get()
+                # Once the model has finished, an exception is that of the stream's reader.
+                if error is None or response.finish_reason not in (None, "error"):
+                    error = None
+                    read_response(call, response, streamed=True)
         call.end(error)
 
 

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.arguments import is_a
-from opentelemetry_prism.instrumentation.clients import parts
+from opentelemetry_prism.instrumentation.pydantic_ai import messages
+from opentelemetry_prism.instrumentation.pydantic_ai.usage import read_usage
 from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.fallback import FallbackCall
@@ -17,6 +18,7 @@ from opentelemetry_prism.tracing.tools import ToolCall
 
 READING = Guard("Tracing pydantic-ai")
 
+_GOOGLE = ("google", "google-cloud", "google-gla", "google-vertex")
 # The exception names its limit only in its text.
 _LIMIT = re.compile(
     r"\b((?:request|tool_calls|cost|(?:per_request_input|input|output|total)_tokens)_limit)\b"
@@ -70,22 +72,22 @@ class RunStep:
 
 
 class ModelStep:
-    def __init__(self, model: Any, messages: Any) -> None:
-        self._messages = messages
-        self.scope = FallbackCall(model.model_name, provider=model.system)
+    """`request` holds the messages, the settings and the parameters."""
+
+    def __init__(self, model: Any, *request: Any) -> None:
+        self._request = (model, *request)
+        operation = c.GENERATE_CONTENT if model.system in _GOOGLE else c.CHAT
+        self.scope = FallbackCall(model.model_name, provider=model.system, operation=operation)
 
     def began(self) -> None:
         if content.enabled():
-            self.scope.set_request(
-                [parts.message(role, [part]) for sent in self._messages for role, part in _parts(sent)]
-            )
+            self.scope.set_request(*messages.prompt(*self._request))
 
     def returned(self, result: Any) -> None:
-        read_response(self.scope, result)
+        read_response(self.scope, result, streamed=False)
 
     def raised(self, error: BaseException) -> None:
-        if is_a(error, "SkipModelRequest"):
-            self.scope.covered = True  # No model was called, so there is no span.
+        pass
 
 
 class EmbeddingStep:
@@ -105,21 +107,22 @@ class EmbeddingStep:
 
 
 class ToolStep:
-    def __init__(self, call: Any, arguments: object) -> None:
-        self._arguments = arguments
-        self.scope = ToolCall(call.tool_name, call.tool_call_id)
+    def __init__(self, call: Any, arguments: object, definition: object) -> None:
+        self._arguments, self._definition = arguments, definition
+        # An unknown tool's name is only the model's text.
+        self.scope = ToolCall(None if definition is None else call.tool_name, call.tool_call_id)
 
     def began(self) -> None:
         if content.enabled():
             self.scope.set_arguments(self._arguments)
+            self.scope.set_description(getattr(self._definition, "description", None))
 
     def returned(self, result: Any) -> None:
         if content.enabled():
             self.scope.set_result(result)
 
     def raised(self, error: BaseException) -> None:
-        if is_a(error, "CallDeferred", "ApprovalRequired"):
-            self.scope.suspend()
+        pass
 
 
 def read_result(run: Run, result: Any) -> None:
@@ -144,34 +147,10 @@ def read_streamed_end(run: Run, response: Any, definition_of: Callable[[str], An
         run.set_output(outputs[0] if outputs else text)
 
 
-def read_response(call: FallbackCall, result: Any) -> None:
+def read_response(call: FallbackCall, result: Any, *, streamed: bool) -> None:
     if call.covered:
         return
     call.set_response(result.model_name, result.provider_response_id, result.finish_reason)
-    usage = result.usage
-    # pydantic-ai writes zero for a count that it was not given.
-    call.set_usage(
-        usage.input_tokens or None,
-        usage.output_tokens or None,
-        usage.cache_read_tokens or None,
-        usage.cache_write_tokens or None,
-    )
+    read_usage(call, result, streamed=streamed)
     if content.enabled():
-        call.set_reply([parts.answer([part for _, part in _parts(result)], result.finish_reason)])
-
-
-def _parts(message: Any) -> list[tuple[str, Any]]:
-    found = []
-    for part in message.parts:
-        match part.part_kind:
-            case "system-prompt":
-                found.append(("system", parts.text(part.content)))
-            case "user-prompt" if isinstance(part.content, str):
-                found.append(("user", parts.text(part.content)))
-            case "text":
-                found.append(("assistant", parts.text(part.content)))
-            case "tool-call":
-                found.append(("assistant", parts.tool_call(part.tool_call_id, part.tool_name, part.args)))
-            case "tool-return":
-                found.append(("tool", parts.tool_result(part.tool_call_id, part.content)))
-    return found
+        call.set_reply(messages.reply(result))

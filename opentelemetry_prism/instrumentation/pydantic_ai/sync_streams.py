@@ -63,7 +63,7 @@ def _read_stream(run: Run, result: Any) -> None:
     response = result.response
     for call in list(run._children):
         if isinstance(call, FallbackCall):
-            steps.read_response(call, response)
+            steps.read_response(call, response, streamed=True)
             call.end()
     steps.read_streamed_end(run, response, result._stream_response._tool_manager.get_tool_def)
 
