@@ -1,5 +1,7 @@
 import asyncio
 import dataclasses
+import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -16,7 +18,7 @@ from opentelemetry_prism.instrumentation.openai_agents import OpenAIAgentsInstru
 from tests.integrations.subject import sorted_tree, tree_of
 from tests.integrations.subjects.agents_team import HAS, SUBJECT, search, team
 from tests.integrations.test_contract import tokens
-from tests.support.model_server import Reply, ToolCall
+from tests.support.model_server import Reply, ToolCall, Usage
 from tests.support.processes import otel_prism, otel_prism_json, run_app
 
 both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
@@ -146,29 +148,17 @@ def test_a_tool_guardrail_that_refuses_blocks_the_call(telemetry):
 
 
 def test_a_computer_action_is_a_tool_call(telemetry):
-    class Model(agents.Model):
-        stream_response = None
-
-        async def get_response(self, *args, **kwargs):
-            return agents.ModelResponse([outputs.pop(0)], agents.Usage(), None)
-
-    text = responses.ResponseOutputText(type="output_text", text="Seen.", annotations=[])
-    outputs = [
-        responses.ResponseComputerToolCall(
-            type="computer_call",
-            id="item",
-            call_id="call",
-            action={"type": "screenshot"},
-            pending_safety_checks=[],
-            status="completed",
-        ),
-        responses.ResponseOutputMessage(
-            type="message", id="reply", role="assistant", status="completed", content=[text]
-        ),
-    ]
+    call = responses.ResponseComputerToolCall(
+        type="computer_call",
+        id="item",
+        call_id="call",
+        action={"type": "screenshot"},
+        pending_safety_checks=[],
+        status="completed",
+    )
     methods = dict.fromkeys(agents.Computer.__abstractmethods__, lambda self: "")
     tool = agents.ComputerTool(type("Screen", (agents.Computer,), methods)())
-    asyncio.run(Runner.run(Agent("viewer", model=Model(), tools=[tool]), "Look."))
+    asyncio.run(Runner.run(Agent("viewer", model=Scripted(call), tools=[tool]), "Look."))
     assert values(telemetry, "prism.tool.status") == ["finished"]
     assert "  execute_tool computer" in tree_of(telemetry.spans)
 
@@ -252,3 +242,113 @@ def test_the_example_is_one_run_with_one_tool_span_on_each_side(subject):
     assert (summary["name"], summary["tool_counts"]) == ("triage", {"look_up_order": 1})
     assert [summary["usage"]["input_tokens"], summary["usage"]["output_tokens"]] == subject.reported
     assert otel_prism("show").stdout.count("look_up_order") == 2
+
+
+@both_ways
+@pytest.mark.parametrize("told", [False, True])
+def test_a_call_of_an_unknown_tool_is_one_failed_span(telemetry, server, streamed, told):
+    told = told and hasattr(agents.RunConfig, "tool_not_found_behavior")
+    config = agents.RunConfig(**{"tool_not_found_behavior": "return_error_to_model"} if told else {})
+    server.script(Reply("", [ToolCall("missing")]))
+    server.respond = lambda request: Reply()
+    with nullcontext() if told else pytest.raises(agents.ModelBehaviorError):
+        run(streamed, run_config=config)
+    assert "\n  execute_tool\n" in tree_of(telemetry.spans)
+    assert values(telemetry, "prism.tool.status") == ["error"]
+    assert values(telemetry, "error.type")[0] == "tool_not_found"
+
+
+class Scripted(agents.Model):
+    """Makes these calls, and then ends the run."""
+
+    stream_response = None
+
+    def __init__(self, *calls, usage=None):
+        text = responses.ResponseOutputText(type="output_text", text="Done.", annotations=[])
+        end = responses.ResponseOutputMessage(
+            type="message", id="reply", role="assistant", status="completed", content=[text]
+        )
+        self.outputs, self.usage = [*calls, end], usage or agents.Usage()
+
+    async def get_response(self, *args, **kwargs):
+        return agents.ModelResponse([self.outputs.pop(0)], self.usage, None)
+
+
+def test_arguments_that_are_no_json_fail_the_call(telemetry):
+    call = responses.ResponseFunctionToolCall(
+        type="function_call", name="search", call_id="c", arguments="{x"
+    )
+    asyncio.run(Runner.run(Agent("one", model=Scripted(call), tools=[search]), "Hi."))
+    assert values(telemetry, "prism.tool.status") == ["error"]
+
+
+def test_a_shell_that_raises_fails_the_call(telemetry):
+    def execute(request):
+        raise LookupError
+
+    calls, tools = [], []
+    if hasattr(agents, "ShellTool"):
+        action = {"commands": ["ls"]}
+        calls = [{"type": "shell_call", "id": "i", "call_id": "c", "status": "completed", "action": action}]
+        tools = [agents.ShellTool(executor=execute)]
+    asyncio.run(Runner.run(Agent("one", model=Scripted(*calls), tools=tools), "Hi."))
+    assert values(telemetry, "error.type") == ["LookupError"] * len(calls)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("around", "own", "expected"),
+    [(None, None, []), (None, "orders", ["orders"] * 2), ("support", "orders", ["support"] * 2)],
+)
+def test_a_workflows_name_is_on_its_runs(subject, telemetry, streamed, around, own, expected):
+    with agents.trace(around) if around else nullcontext():
+        run(streamed, run_config=agents.RunConfig(**{"workflow_name": own} if own else {}))
+    assert values(telemetry, "gen_ai.workflow.name") == expected
+    assert tree_of(telemetry.spans) == sorted_tree(subject.tree)
+
+
+def test_reasoning_that_a_provider_counts_apart_is_part_of_the_output(telemetry):
+    details = responses.response_usage.OutputTokensDetails(reasoning_tokens=2000)
+    usage = agents.Usage(
+        input_tokens=1000, output_tokens=100, output_tokens_details=details, total_tokens=3100
+    )
+    asyncio.run(Runner.run(Agent("one", model=Scripted(usage=usage)), "Hi."))
+    assert tokens(telemetry.spans) == [1000, 2100]
+
+
+@both_ways
+@pytest.mark.parametrize("switch", ["SPAN_ONLY", "NO_CONTENT"])
+def test_an_untraced_models_span_has_its_request(server, tracing, monkeypatch, streamed, switch):
+    async def go():
+        async with AsyncOpenAI() as client:
+            agent = Agent(
+                "one",
+                model=agents.OpenAIChatCompletionsModel("gemini-2.5-flash", client),
+                tools=[search],
+                handoffs=[Agent("two")],
+                model_settings=agents.ModelSettings(include_usage=True, extra_args={"stop": ["CANARY"]}),
+            )
+            image = {"type": "input_image", "image_url": "https://example.com/CANARY.png"}
+            question = [{"role": "user", "content": [image]}]
+            if streamed:
+                return [event async for event in Runner.run_streamed(agent, question).stream_events()]
+            return await Runner.run(agent, question)
+
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT", switch)
+    server.script(Reply("", [ToolCall("search", {"query": "x"})], Usage(reasoning=5)))
+    with tracing(OpenAIAgentsInstrumentor) as telemetry:
+        asyncio.run(go())
+    assert telemetry.spans[0].name == "generate_content gemini-2.5-flash"
+    assert values(telemetry, "gen_ai.usage.reasoning.output_tokens") == [5]
+    if switch == "NO_CONTENT":
+        assert "CANARY" not in "".join(span.to_json() for span in telemetry.watch.unfiltered)
+        return
+    call = telemetry.spans[0].attributes
+    assert [tool["name"] for tool in json.loads(call["gen_ai.tool.definitions"])] == [
+        "search",
+        "transfer_to_two",
+    ]
+    assert list(call["gen_ai.request.stop_sequences"]) == ["CANARY"]
+    assert json.loads(call["gen_ai.input.messages"])[0]["parts"][0]["uri"] == "https://example.com/CANARY.png"
+    assert json.loads(call["gen_ai.output.messages"])[0]["parts"][-1]["name"] == "search"
+    assert values(telemetry, "gen_ai.tool.description") == ["CANARY description"]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.openai_agents import models, tools
+from opentelemetry_prism.instrumentation.openai_agents import models, prompts, tools, workflow_names
 from opentelemetry_prism.instrumentation.openai_agents.teams import Team, current_team
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, StepOpener, around
 
@@ -16,10 +16,13 @@ _RUN = "agents.run"
 _IMPL = "agents._run_impl"
 _LOOP = "agents.run_internal.run_loop"
 _TOOLS = "agents.run_internal.tool_execution"
+_RESOLUTION = "agents.run_internal.turn_resolution"
 _ACTIONS = "agents.run_internal.tool_actions"
 
 
-def _feature(records: str, *ways: Sequence[Patch], only_if: str = "agents:OpenAIResponsesModel") -> Feature:
+def _feature(
+    records: str | None, *ways: Sequence[Patch], only_if: str = "agents:OpenAIResponsesModel"
+) -> Feature:
     """Many an app has an `agents` package of its own, and none of its modules may be imported by us."""
     return Feature(records, *ways, only_if=only_if)
 
@@ -105,6 +108,31 @@ FEATURES = (
         "tool errors that the model is told of",
         [Patch("agents.util._error_tracing", "attach_error_to_current_span", tools.handled_error)],
     ),
+    _feature(
+        "tool time-outs",
+        [Patch("agents.exceptions", "ToolTimeoutError.__init__", tools.timed_out)],
+        only_if="agents:ToolTimeoutError",
+    ),
+    _feature(
+        None,
+        [Patch(_ACTIONS, "format_shell_error", tools.action_failed)],
+        [Patch(_IMPL, "_format_shell_error", tools.action_failed)],
+    ),
+    _feature(None, [_awaiting(_RESOLUTION, "_build_tool_not_found_output_items", tools.unknown_tools)]),
+    _feature(
+        "workflow names",
+        [Patch("agents.tracing.provider", "DefaultTraceProvider.create_trace", workflow_names.trace_made)],
+    ),
+    *(
+        _feature(None, [_awaiting(module, name, partial(prompts.gather, parameter))])
+        for module, name, parameter in (
+            (_LOOP, "maybe_filter_model_input", "input"),
+            (_LOOP, "get_handoffs", "handoffs"),
+            (_LOOP, "get_all_tools", "tools"),
+            (_RUN, "get_all_tools", "tools"),
+        )
+    ),
+    _feature(None, [Patch(_LOOP, "maybe_reset_tool_choice", prompts.gather_settings)]),
     _feature("guardrails", _guardrails("agents.guardrail", input="InputGuardrail", output="OutputGuardrail")),
     _feature(
         "tool guardrails",

@@ -1,15 +1,23 @@
 """Model calls. A model on a client that we trace has its spans already, and any other gets one here."""
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any
 
 import wrapt
 
+from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.openai_agents import prompts
 from opentelemetry_prism.instrumentation.openai_agents.teams import current_team
+from opentelemetry_prism.instrumentation.openai_agents.usage import read_usage
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
+from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.fallback import FallbackCall
+
+# As Google names its models, and as LiteLLM names them on Google's two APIs.
+_GEMINI = re.compile(r"gemini[-/]|vertex_ai(_beta)?/gemini")
 
 
 def note_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -34,10 +42,17 @@ def trace_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Ke
 
 class _TracedModel(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def get_response(self, *args: Any, **kwargs: Any) -> Any:
+        _note_request(args, kwargs)
         return _traced_response(partial(self.__wrapped__.get_response, *args, **kwargs))
 
     def stream_response(self, *args: Any, **kwargs: Any) -> Any:
+        _note_request(args, kwargs)
         return _traced_stream(partial(self.__wrapped__.stream_response, *args, **kwargs))
+
+
+def _note_request(args: Arguments, kwargs: Keywords) -> None:
+    if content.enabled() and (team := current_team.get()):
+        team.request = dict(zip(prompts.PARAMETERS, args, strict=False)) | kwargs
 
 
 def _tracing(kwargs: Keywords, attempt: str, traced: Callable[..., Any]) -> Keywords:
@@ -49,8 +64,9 @@ async def _traced_response(get_response: Callable[[], Awaitable[Any]]) -> Any:
     if call is None:
         return await get_response()
     with call:
+        _read_request(call)
         response = await get_response()
-        _read_usage(call, response)
+        _read_response(call, response)
     return response
 
 
@@ -60,6 +76,7 @@ async def _traced_stream(get_stream: Callable[[], AsyncIterator[Any]]) -> AsyncI
         if call is not None:
             # The request goes out for the first event. The call must not be current while we yield.
             with call.start().activate():
+                _read_request(call)
                 first = await anext(events, None)
             if first is None:
                 return
@@ -82,25 +99,30 @@ async def _traced_stream(get_stream: Callable[[], AsyncIterator[Any]]) -> AsyncI
 @guarded("Starting an openai-agents model call")
 def _new_call() -> FallbackCall | None:
     team = current_team.get()
-    return None if team is None else FallbackCall(getattr(team.model, "model", None))
+    if team is None:
+        return None
+    name = getattr(team.model, "model", None)
+    is_gemini = isinstance(name, str) and _GEMINI.match(name)
+    return FallbackCall(name, operation=c.GENERATE_CONTENT if is_gemini else c.CHAT)
+
+
+@guarded("Reading an openai-agents request")
+def _read_request(call: FallbackCall) -> None:
+    if content.enabled() and (team := current_team.get()):
+        call.set_request(*prompts.prompt(team.request))
 
 
 @guarded("Reading an openai-agents event")
 def _read_event(call: FallbackCall, event: Any) -> None:
     if event.type == "response.completed":
-        _read_usage(call, event.response)
+        _read_response(call, event.response)
     elif event.type.endswith(".delta"):
         call.first_chunk()
 
 
 @guarded("Reading an openai-agents response")
-def _read_usage(call: FallbackCall, response: Any) -> None:
-    usage = response.usage
-    # The library fills in zeros for a model that reported nothing.
-    if not call.covered and usage is not None and (usage.input_tokens or usage.output_tokens):
-        call.set_usage(
-            usage.input_tokens,
-            usage.output_tokens,
-            cache_read_tokens=getattr(usage.input_tokens_details, "cached_tokens", None) or None,
-            reasoning_tokens=getattr(usage.output_tokens_details, "reasoning_tokens", None) or None,
-        )
+def _read_response(call: FallbackCall, response: Any) -> None:
+    if not call.covered:
+        read_usage(call, response)
+        if content.enabled():
+            call.set_reply(prompts.reply(response) or None)

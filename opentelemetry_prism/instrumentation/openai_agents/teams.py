@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
-from types import TracebackType
+from types import SimpleNamespace, TracebackType
 from typing import Any
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.arguments import is_a
+from opentelemetry_prism.instrumentation.openai_agents import workflow_names
 from opentelemetry_prism.instrumentation.patches import Keywords
 from opentelemetry_prism.tracing import ambient
 from opentelemetry_prism.tracing.agents import Run
@@ -26,9 +27,14 @@ class Team:
 
     def __init__(self, agent: Any, prompt: object, options: Keywords) -> None:
         self.model: object = None
+        # The next model call's arguments, while content has a consumer.
+        self.request: Keywords = {}
+        config = options.get("run_config")
+        self.config = SimpleNamespace(**config) if isinstance(config, dict) else config
         self.tripped = False
         self.checks: list[Scope] = []
-        self.root = self.run = Run(agent.name)
+        self._attributes = {c.WORKFLOW_NAME: workflow_names.of_run(self.config)}
+        self.root = self.run = Run(agent.name, attributes=self._attributes)
         self._agent, self._prompt, self._options = agent, prompt, options
         self._result = options.get("streamed_result")
         self._handed_off: list[Scope] = []
@@ -37,7 +43,7 @@ class Team:
     def turn_of(self, agent: Any) -> Run:
         if agent is not self._agent:
             delegation = Delegation(agent.name).start(self.run)
-            self._agent, self.run = agent, Run(agent.name).start(delegation)
+            self._agent, self.run = agent, Run(agent.name, attributes=self._attributes).start(delegation)
             self._handed_off += (delegation, self.run)
         return self.run
 
@@ -81,7 +87,7 @@ class Team:
         session = (
             getattr(options.get("session"), "session_id", None)
             or options.get("conversation_id")
-            or getattr(options.get("run_config"), "group_id", None)
+            or getattr(self.config, "group_id", None)
         )
         if session and c.CONVERSATION_ID not in ambient.stamp(ambient.current()):
             self._blocks.enter_context(Session(session))

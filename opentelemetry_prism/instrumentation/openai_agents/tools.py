@@ -55,8 +55,28 @@ def context_made(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: K
 
 def handled_error(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
     """A tool's exception is turned into text for the model, and this is the only sign of it."""
-    _fail_current_tool()
+    _read_error(argument(args, kwargs, 0, "error"))
     return wrapped(*args, **kwargs)
+
+
+def timed_out(wrapped: Callable[..., Any], error: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The library makes this exception for each time-out, also when it gives the model text instead."""
+    _fail_current_tool(error)
+    return wrapped(*args, **kwargs)
+
+
+def action_failed(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """A shell, patch, computer or custom tool's exception is being worded for the model."""
+    _fail_current_tool(argument(args, kwargs, 0, "error"))
+    return wrapped(*args, **kwargs)
+
+
+def unknown_tools(_: Any, args: Arguments, kwargs: Keywords) -> None:
+    """The model is told that it has no such tools. Their names are only its text, so are left out."""
+    for missing in kwargs["calls"]:
+        tool = ToolCall(None, missing.tool_call.call_id).start()
+        tool.set_arguments(missing.tool_call.arguments)
+        tool.end(c.TOOL_NOT_FOUND)
 
 
 def guardrail(stage: str, instance: Any, args: Arguments, kwargs: Keywords) -> Step:
@@ -72,6 +92,7 @@ def guardrail(stage: str, instance: Any, args: Arguments, kwargs: Keywords) -> S
 def _start(function: Any, call: Any) -> ToolCall:
     tool = ToolCall(function.name, call.call_id).start()
     tool.set_arguments(call.arguments)
+    tool.set_description(function.description or None)
     return tool
 
 
@@ -117,9 +138,19 @@ def _read_result(tool: ToolCall, result: Any) -> None:
 
 
 @guarded("Reading an openai-agents tool error")
-def _fail_current_tool() -> None:
+def _read_error(error: Any) -> None:
+    team = current_team.get()
+    if error["message"] != "Tool not found":
+        _fail_current_tool(c.TOOL_ERROR)
+    elif team and getattr(team.config, "tool_not_found_behavior", None) != "return_error_to_model":
+        # The run is about to fail, so `unknown_tools` will not see this call.
+        ToolCall().start().end(c.TOOL_NOT_FOUND)
+
+
+@guarded("Reading an openai-agents tool error")
+def _fail_current_tool(error: BaseException | str) -> None:
     if isinstance(tool := current_scope(), ToolCall):
-        tool.end(c.TOOL_ERROR)
+        tool.end(error)
 
 
 @guarded("Reading an openai-agents guardrail")

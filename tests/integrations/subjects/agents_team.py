@@ -22,6 +22,7 @@ PROMPT = f"{CANARY} prompt"
 # What not every release has.
 HAS = SimpleNamespace(
     approvals="needs_approval" in FunctionTool.__dataclass_fields__,
+    time_outs="timeout_seconds" in FunctionTool.__dataclass_fields__,
     checks_first="run_in_parallel" in InputGuardrail.__dataclass_fields__,
 )
 
@@ -80,6 +81,23 @@ class SUBJECT(Subject):
         async with AsyncOpenAI() as client:
             result = Runner.run_streamed(team(client), PROMPT)
             return [event.type async for event in result.stream_events()], result.final_output
+
+    async def time_out(self):
+        @function_tool(**{"timeout": 0.05} if HAS.time_outs else {})
+        async def slow(query: str) -> str:
+            # Without the library's limit, a tool sets its own.
+            await asyncio.wait_for(asyncio.Event().wait(), None if HAS.time_outs else 0.05)
+
+        async with AsyncOpenAI() as client:
+            await Runner.run(team(client, [slow]), PROMPT)
+
+    async def reject(self):
+        @function_tool
+        def count(query: int) -> int:
+            return query
+
+        async with AsyncOpenAI() as client:
+            await Runner.run(team(client, [count]), PROMPT)
 
     async def leave(self):
         self.server.script(Reply(fault="stall"))
