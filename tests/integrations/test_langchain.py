@@ -68,7 +68,10 @@ def test_each_attempt_of_a_traced_client_is_a_span_with_none_above_it(server, tr
     server.script(Reply(status=503, headers={"retry-after-ms": "1"}), Reply())
     with tracing(LangChainInstrumentor, AnthropicInstrumentor) as telemetry:
         ChatAnthropic(model="claude-test", max_tokens=20).invoke("Hello")
-    assert tree_of(telemetry.spans) == "chat claude-test\n" * 2
+    assert [(span.name, span.attributes["prism.attempt"]) for span in telemetry.spans] == [
+        ("chat claude-test", 1),
+        ("chat claude-test", 2),
+    ]
 
 
 def test_a_model_that_does_not_stream_counts_once_when_streamed(tracing):

@@ -1,5 +1,9 @@
 """A tool's span has the status of the answer that the model gets."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+
 import pytest
 
 pytest.importorskip("langgraph")
@@ -111,6 +115,25 @@ if HAS_CREATE_AGENT:
     def test_a_middleware_has_the_last_word(tools, middleware, endings):
         ask(ToolNode([search], wrap_tool_call=middleware, handle_tool_errors=True), CALL)
         assert tools() == [("search", "c1", ending) for ending in endings]
+
+    def test_a_tool_that_outlasts_its_error_in_a_thread_fails_once(tools):
+        started, answered = threading.Event(), threading.Event()
+
+        @tool("search")
+        def slow(query: str):
+            """Returns too late."""
+            started.set()
+            answered.wait(30)
+
+        def give_up(request, handler):
+            pool.submit(copy_context().run, handler, request)
+            started.wait(30)
+            return answer(request.tool_call, "error")
+
+        with ThreadPoolExecutor(1) as pool:
+            ask(ToolNode([slow], wrap_tool_call=give_up), CALL)
+            answered.set()
+        assert tools() == [("search", "c1", "tool_error")]
 
     def test_a_call_over_the_limit_is_one_failed_span(server, tools):
         server.script(*(Reply("", [ToolCall("search", CALL["args"], name)]) for name in "abc"), Reply())

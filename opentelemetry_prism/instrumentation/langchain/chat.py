@@ -59,7 +59,7 @@ class _Chat(FallbackCall):
         model, options = vars(self).pop("_asked")
         options = {name: value for name, value in options.items() if name not in ("run_manager", "config")}
         known = {**model._get_invocation_params(**options), **model._get_ls_params(**options)}
-        name, provider = values.text(known.get("ls_model_name")), known.get("ls_provider")
+        name, provider = values.text(known.get("ls_model_name")), known.get("ls_provider", "")
         provider, operation = _PROVIDERS.get(provider, provider), c.CHAT
         if provider in ("gcp.gemini", "gcp.vertex_ai"):
             name, operation = name and name.removeprefix("models/"), c.GENERATE_CONTENT
