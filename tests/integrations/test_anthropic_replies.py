@@ -172,7 +172,17 @@ def test_the_trajectory_has_a_second_models_tokens(trajectories, ask):
     advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 7000, "output_tokens": 1}
     with prism.agent("helper"):
         ask(body(HAIKU, PLAIN | {"iterations": [advice]}), stream=False)
-    assert trajectories()[0]["input_tokens"] == 8000
+    assert trajectories()[0]["run_usage"]["input_tokens"] == 8000
+
+
+def test_bedrocks_tier_and_guardrail_are_recorded(server, tracing):
+    reply = body(SONNET, ORDINARY) | {"amazon-bedrock-guardrailAction": "NONE"}
+    server.script(Reply(body=json.dumps(reply).encode(), headers={"X-Amzn-Bedrock-Service-Tier": "reserved"}))
+    client = UnsignedBedrock(base_url=server.url, aws_region="r", aws_access_key="a", aws_secret_key="s")
+    with tracing(AnthropicInstrumentor) as telemetry:
+        client.messages.create(model=BEDROCK_ID, max_tokens=9, messages=[])
+    attributes = telemetry.spans[0].attributes
+    assert (attributes[c.SERVICE_TIER], attributes[c.OTHER_CHARGES]) == ("reserved", ("guardrail",))
 
 
 def test_an_error_body_with_status_200_is_a_failure(ask):

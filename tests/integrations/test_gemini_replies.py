@@ -79,6 +79,7 @@ def test_a_reply_costs_its_list_price(ask, stream, shape):
     ask(reply := body(model, usage, grounding), stream)
     (span,) = spans = ask.telemetry.spans
     assert {key: span.attributes.get(key) for key in expected} == expected
+    reply["usageMetadata"] = {"candidatesTokenCount": 0} | usage  # Old extractors need it.
     assert_cost(
         spans,
         lambda: list_price(reply, "google", searches=expected.get(c.WEB_SEARCHES)),

@@ -78,9 +78,16 @@ def test_gemini_spans_have_the_official_attributes(server, theirs):
     ]
     function = {"name": "search", "description": "Finds.", "parameters_json_schema": {"type": "object"}}
     config = {
-        "temperature": 0.5, "top_p": 0.9, "top_k": 4, "seed": 7, "candidate_count": 2,
-        "frequency_penalty": 0.1, "presence_penalty": 0.2, "max_output_tokens": 64,
-        "stop_sequences": ["END"], "response_mime_type": "application/json",
+        "temperature": 0.5,
+        "top_p": 0.9,
+        "top_k": 4,
+        "seed": 7,
+        "candidate_count": 2,
+        "frequency_penalty": 0.1,
+        "presence_penalty": 0.2,
+        "max_output_tokens": 64,
+        "stop_sequences": ["END"],
+        "response_mime_type": "application/json",
         "system_instruction": "Be brief.",
         "tools": [{"google_search": {}}, {"function_declarations": [function]}],
     }

@@ -20,6 +20,7 @@ from opentelemetry_prism.instrumentation.clients.reader import (
 )
 from opentelemetry_prism.tracing.values import identifier, text
 
+_BEDROCK_TIER = "x-amzn-bedrock-service-tier"
 _DELTA_FIELDS = {"text": "text", "thinking": "thinking", "partial_json": "input"}
 
 
@@ -66,6 +67,8 @@ class MessagesReader(Reader):
 
     def usage(self) -> Usage:
         totals, details = self._usage.bill()
+        if self.provider == "aws.bedrock" and (tier := identifier(self.headers.get(_BEDROCK_TIER))):
+            details[c.SERVICE_TIER] = tier.lower()
         self.attributes.update(details)
         self.model = self._usage.fallback_model() or self.model
         return totals

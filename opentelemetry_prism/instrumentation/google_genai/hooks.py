@@ -20,7 +20,7 @@ from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.clients.reader import fields, integer
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.google_genai.readers import EmbeddingsReader, GenerationReader
+from opentelemetry_prism.instrumentation.google_genai.readers import EmbeddingsReader, GenerateContentReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -57,7 +57,7 @@ def _send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     body = fields(request.data)
     streams = method == "streamGenerateContent"
     sending = attempts.begin(
-        GenerationReader if streams or method == "generateContent" else EmbeddingsReader,
+        GenerateContentReader if streams or method == "generateContent" else EmbeddingsReader,
         {**body, **fields(body.get("generationConfig")), "model": model, "stream": streams},
         provider="gcp.vertex_ai" if client.vertexai else "gcp.gemini",
         url=SimpleNamespace(host=url.hostname, port=url.port, scheme=url.scheme),

@@ -76,7 +76,8 @@ _PARAMETERS: Parameters = {
 
 
 class GenerationReader(Reader):
-    operation = c.GENERATE_CONTENT
+    """As a `chat` call, which is what it is to a gateway such as LiteLLM."""
+
     parameters: ClassVar[Parameters] = {
         spelling: entry for name, entry in _PARAMETERS.items() for spelling in (name, _snake_case(name))
     }
@@ -139,6 +140,10 @@ class GenerationReader(Reader):
 
     def reply(self) -> list[Json]:
         return [parts.answer(_joined(self._parts[at]), self._reasons.get(at)) for at in sorted(self._parts)]
+
+
+class GenerateContentReader(GenerationReader):
+    operation = c.GENERATE_CONTENT
 
 
 class EmbeddingsReader(Reader):
