@@ -350,7 +350,9 @@ def test_embeddings_have_failures_and_charges_too(server, traced, body, expected
 def respond(server, body, streams, last="response.completed", **request):
     """Through the client's `post`, which releases from before this API have too."""
     done = [{"type": "response.output_item.done", "item": item} for item in body["output"]]
-    server.script(streamed(*done, {"type": last, "response": body}) if streams else whole(body))
+    # As text, the events have no names, which those releases would not know.
+    events = map(json.dumps, [*done, {"type": last, "response": body}])
+    server.script(streamed(*events) if streams else whole(body))
     client, request = client_at(server, "api.openai.com"), {"model": body["model"], "input": "Hi"} | request
     if HAS_RESPONSES:
         result = client.responses.create(**request, stream=streams)

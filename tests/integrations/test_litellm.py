@@ -235,10 +235,11 @@ def test_a_fallback_has_its_own_span(server, spans, to, mode):
 @pytest.mark.parametrize("model", [CLAUDE, GPT])
 @pytest.mark.parametrize("routed", [False, True])
 def test_a_retried_call_is_one_run(server, trajectories, spans, to, mode, model, routed):
-    server.script(*[Reply(status=500, headers={"retry-after": "0.001"})] * 2)
+    server.script(*[Reply(status=500)] * 2)
     if routed:
-        router = litellm.Router([{"model_name": "m", "litellm_params": to(model)}], num_retries=2)
-        router._time_to_sleep_before_retry = lambda *_, **__: 0
+        # With a second deployment, it does not wait before a retry.
+        deployments = [{"model_name": "m", "litellm_params": to(model) | {"api_key": key}} for key in "ab"]
+        router = litellm.Router(deployments, num_retries=2, disable_cooldowns=True)
         call(mode, owner=router, model="m")
     else:
         call(mode, num_retries=2, **to(model))

@@ -8,4 +8,6 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class LiteLLMInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["litellm"]
-    hooks = MappingProxyType({"litellm": f"{__name__}.hooks"})
+    hooks = MappingProxyType(
+        {"litellm": f"{__name__}.hooks", "litellm.router_rust.core": f"{__name__}.router_core"}
+    )
