@@ -109,7 +109,7 @@ def one_run() -> None:
 for first in range(3):  # Imports are not made to survive it either.
     call(first)
 done = False
-thread = threading.Thread(target=beside)
+thread = threading.Thread(target=beside, daemon=True)
 thread.start()
 sys.unraisablehook = lambda failure: counts.update([f"{failure.exc_type.__name__} in a finaliser"])
 gc.set_threshold(50)

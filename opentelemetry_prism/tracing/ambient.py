@@ -133,4 +133,6 @@ class Block:
                 _entered.reset(self._token)
         except ValueError:
             return False
+        except LookupError:  # Before Python 3.12, a finaliser that runs inside a `set` can undo another.
+            pass
         return True

@@ -79,7 +79,8 @@ def finish_put_off() -> None:
                 _under_way[key] = None
                 try:
                     with _GUARD:
-                        ending[0].end(ending[1])
+                        if not _has_ended(ending[0]):
+                            ending[0].end(ending[1])
                 except BaseException:
                     finish_interrupted(ending[0])
                     raise
@@ -90,11 +91,27 @@ def finish_put_off() -> None:
 def finish_interrupted(span: Span) -> None:
     """An interrupt has cut this span's ending short, maybe after the SDK took it for ended."""
     with _GUARD:
-        if span.is_recording() and getattr(span, "end_time", None) is None:
+        if not _has_ended(span):
             end(span, None, abrupt=True)
         elif span.get_span_context().trace_flags.sampled:
             for journal in list(journals):
                 journal.record_if_open(span)
+
+
+def span_begun_under(interrupt: BaseException) -> Span | None:
+    """The span that a tracer had started, and not yet returned, when the interrupt came."""
+    trace = interrupt.__traceback__
+    while trace is not None:
+        if trace.tb_frame.f_code.co_name == "start_span":
+            span: Any = trace.tb_frame.f_locals.get("span")
+            if isinstance(span, Span) and getattr(span, "start_time", None) is not None:
+                return span
+        trace = trace.tb_next
+    return None
+
+
+def _has_ended(span: Span) -> bool:
+    return not span.is_recording() or getattr(span, "end_time", None) is not None
 
 
 def interrupts(package: str, function: str | None = None) -> bool:

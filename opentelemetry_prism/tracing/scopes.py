@@ -55,6 +55,9 @@ class Scope:
                 self._start(parent.context if isinstance(parent, Scope) else parent, start_time)
             except Exception as failure:  # noqa: BLE001 - the guard, written out here and in `end` for speed
                 report("Starting a span", failure)
+            except BaseException as interrupt:
+                self._end_unstarted(interrupt)
+                raise
         return self
 
     def activate(self) -> ambient.Block:
@@ -212,6 +215,14 @@ class Scope:
             self.run.adopt(self)
         if content.enabled():
             content.publish(self, content.Kind.START, parent)
+
+    def _end_unstarted(self, interrupt: BaseException) -> None:
+        """The caller never gets this scope, whose start may be in the journal already."""
+        if self.span is INVALID_SPAN:
+            self.span = endings.span_begun_under(interrupt) or INVALID_SPAN
+        if self.span is not INVALID_SPAN:
+            self.is_open = self._steps["end"] = True
+        self.end(interrupt)
 
     def _settle(self, error: object, ended_at: int) -> None:
         if self.run is not None:

@@ -134,6 +134,25 @@ def test_an_interrupt_at_any_step_of_an_ending_leaves_one_span(receiver):
     assert "prism.lost" not in str(receiver.spans)
 
 
+@pytest.mark.parametrize("sampler", ["parentbased_always_on", "always_on"], ids=["lean", "the SDK's spans"])
+def test_an_interrupt_at_any_step_of_a_start_leaves_no_span_open(receiver, sampler):
+    source = """
+        def interrupt():
+            raise KeyboardInterrupt
+        def possible(frame, event):
+            return event in ("call", "c_return") and frame.f_code.co_name != "start_one"
+        scopes = [prism.tool("t").start()]
+        def start_one():
+            scopes.append(prism.tool("t").start())
+        print(at_each_step(start_one, interrupt, where=possible))
+        for scope in scopes:
+            scope.end()
+    """
+    strikes(source, receiver, OTEL_TRACES_SAMPLER=sampler)
+    otel_prism("flush", OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
+    assert "cancelled" in str(receiver.spans) and "prism.lost" not in str(receiver.spans)
+
+
 def test_a_short_soak():
     figures, failures = soak(seed=sys.version_info.minor, calls=1000)
     assert failures == []
