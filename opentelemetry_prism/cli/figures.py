@@ -30,7 +30,7 @@ def lines(summary: Figures) -> Iterator[str]:
     elif summary.provider_attempts:
         yield "Tokens: not reported"
     if costs := summary.costs or ((summary.cost,) if summary.cost else ()):
-        lacking = " (without charges of unknown price)" if costs[0].partial else ""
+        lacking = f" (without {summary._lacking()} of unknown cost)" if costs[0].partial else ""
         yield f"Cost: {' + '.join(clean_label(str(cost)) for cost in costs)}, {costs[0].source}{lacking}"
     elif usage:
         yield _why_no_prices() or "Cost: no known price"

@@ -19,7 +19,7 @@ _DOLLARS_KEY = "llm.cost.total"
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """`source` is "estimated" if any part is, else "reported". A `partial` amount lacks some charges."""
+    """`source` is "estimated" if any part is, else "reported". A `partial` amount lacks some calls or charges."""
 
     amount: float
     currency: str | None
@@ -37,6 +37,8 @@ class Bill:
     amounts: Mapping[str | None, Decimal] = field(default_factory=dict)
     estimated: bool = False
     gaps: int = 0
+    # Some call that has an amount shows a charge with no known price.
+    lacks_charges: bool = False
 
     def __add__(self, other: "Bill") -> "Bill":
         return Bill.total((self, other))
@@ -44,18 +46,19 @@ class Bill:
     @staticmethod
     def total(bills: "Iterable[Bill]") -> "Bill":
         amounts: dict[str | None, Decimal] = {}
-        estimated, gaps = False, 0
+        estimated, gaps, lacks_charges = False, 0, False
         for bill in bills:
             for currency, amount in bill.amounts.items():
                 amounts[currency] = amounts[currency] + amount if currency in amounts else amount
             estimated |= bill.estimated
             gaps += bill.gaps
-        return Bill(amounts, estimated, gaps)
+            lacks_charges |= bill.lacks_charges
+        return Bill(amounts, estimated, gaps, lacks_charges)
 
     def costs(self) -> tuple[Cost, ...]:
         source = "estimated" if self.estimated else "reported"
         return tuple(
-            Cost(round(float(amount), 6), currency, source, self.gaps > 0)
+            Cost(round(float(amount), 6), currency, source, self.gaps > 0 or self.lacks_charges)
             for currency, amount in self.amounts.items()
         )
 
@@ -81,4 +84,4 @@ def estimated_bill(span: Span, usage: Usage, details: Mapping[str, object], pric
         details, given, made, usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens
     )
     quote = prices.quote(operation.provider, model, charges, span.start_ns)
-    return quote and Bill({quote.currency: quote.amount}, True, int(quote.partial))
+    return quote and Bill({quote.currency: quote.amount}, True, 0, quote.partial)

@@ -47,6 +47,11 @@ class Figures(Record):
     _bill: Bill = field(repr=False)
     _tools: Mapping[str, int] = field(repr=False)
 
+    def _lacking(self) -> str:
+        """What a partial cost lacks, in words."""
+        parts = {"calls": self._bill.gaps, "charges": self._bill.lacks_charges}
+        return " and ".join(word for word, lacks in parts.items() if lacks)
+
 
 @dataclass(frozen=True, slots=True)
 class RunSummary(Figures):

@@ -65,17 +65,6 @@ class Recording:
         if isinstance(scope, ModelCall):
             self._take_from_call(scope, kind, value)
         elif isinstance(scope, NestedCall) and kind is Kind.END:
-            tokens, usage = _tokens(scope, CALL_KEYS), self._usage_above(scope)
-            self._draft.add_call(
-                None,
-                scope.model,
-                tokens,
-                provider=scope.provider,
-                at_ns=value,
-                subagent=usage,
-                details=scope.recorded,
-            )
-        elif isinstance(scope, NestedCall) and kind is Kind.END:
             self._take_nested(scope, value)
         elif isinstance(scope, ToolCall):
             self._take_from_tool(scope, kind, value)

@@ -15,7 +15,7 @@ const KINDS = new Map([
 ]);
 const SOURCES = new Map([
   ["reported", "reported by the backend"],
-  ["estimated", "estimated from list prices"],
+  ["estimated", "estimated"],
   ["unknown-price", "a price or a token count is missing"],
   ["no-usage", "no usage was reported"],
 ]);
