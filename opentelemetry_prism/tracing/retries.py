@@ -95,7 +95,7 @@ def hold(finish: Callable[[], object]) -> bool:
 
 def held() -> Callable[[], object] | None:
     retries = _current.get()
-    return retries and retries._held
+    return None if retries is None else retries._held
 
 
 def _ignore(_: object) -> None:
