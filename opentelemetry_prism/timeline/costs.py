@@ -19,7 +19,7 @@ _DOLLARS_KEY = "llm.cost.total"
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """`source` is "estimated" if any part is, else "reported". A `partial` amount lacks some calls or charges."""
+    """`source` is "estimated" if any part is, else "reported". A `partial` amount is too low."""
 
     amount: float
     currency: str | None
