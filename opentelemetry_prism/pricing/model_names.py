@@ -81,6 +81,9 @@ def _readings(seller: str | None, model: str) -> Iterator[tuple[str | None, str]
         seller = None
     name = _PATH.sub("", model)
     yield "aws" if seller in (None, "anthropic") and _BEDROCK.search(name) else seller, name
+    # An unknown host counts as `openai`. Nobody can host these models, so it is a gateway to their maker.
+    if seller == "openai" and name.startswith(("grok-", "gemini-", "claude-")):
+        yield None, name
     if "@" in name:
         yield seller, name.replace("@", "-")
         yield seller, without_release(name)

@@ -47,7 +47,7 @@ class Retries:
                 self.release()
             try:  # noqa: SIM105 - this runs for each call
                 _current.reset(token)
-            except ValueError:
+            except (ValueError, LookupError):
                 pass  # The collector is closing an abandoned coroutine, in another context.
 
     def release(self) -> None:

@@ -29,7 +29,7 @@ def traced(tmp_path, monkeypatch):
     """Makes release 1.0 of a library with these functions, and gives the names of those that get patched."""
 
     class Toy(LibraryInstrumentor):
-        library = Library("toy", "prism_toy", "2.0", "3.0")
+        library = Library("toy", "prism_toy", "2.0", "3.0", ())
         hooks = {"toy": "toy_hooks"}  # noqa: RUF012
 
     def patched(*names, metadata=True):

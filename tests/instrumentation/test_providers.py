@@ -288,6 +288,11 @@ def test_behind_a_gateway_the_numbers_decide(server, traced, usage, expected, ot
     assert (tokens(span), span.attributes.get(c.OTHER_CHARGES)) == (expected, others)
 
 
+def test_a_closed_model_behind_a_gateway_has_its_makers_price(server, traced):
+    ask(server, "gateway.example", whole(completion("grok-4", usage=GROK)), "grok-4")
+    assert prism.timeline.summarize_run(traced.spans).cost.amount == 0.0345
+
+
 def test_the_estimate_of_litellms_proxy_is_no_reported_charge(server, traced):
     body = completion("gpt-4o", usage=counts(1000, 100, cost=9.0))
     ask(server, "gateway.example", whole(body, **{"x-litellm-call-id": "1"}))

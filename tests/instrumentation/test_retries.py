@@ -85,6 +85,7 @@ def test_the_journal_lists_one_run(server, traced, monkeypatch):
     for session in (None, "s"):
         (run,) = list_runs(prism.timeline.open_journal(), 10, session).runs
         assert (run.status, run.provider_attempts, run.turns.model) == ("succeeded", 3, 1)
+    assert prism.timeline.window()["trace"]["calls_outside_agents"] == 1
 
 
 def test_inside_an_agent_attempts_stay_siblings(server, traced):

@@ -15,7 +15,7 @@ from google.genai.errors import APIError
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
-from opentelemetry_prism.instrumentation.clients import attempts, peers
+from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.clients.reader import fields, integer
@@ -117,6 +117,7 @@ def _calling(tool: ToolCall, function: object, arguments: object) -> Iterator[Ca
 
 
 FEATURES = (
+    reading.retrying(_MODULE, "BaseApiClient._request", "BaseApiClient._async_request"),
     Feature(
         "model calls",
         around(_MODULE, "BaseApiClient._request_once", "BaseApiClient._async_request_once", _send),

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from opentelemetry_prism.timeline.index.coverage import Coverage
 from opentelemetry_prism.timeline.index.parents import Parents
-from opentelemetry_prism.timeline.index.rows import OPEN, REPLY, REQUEST, Row
+from opentelemetry_prism.timeline.index.rows import NESTED, OPEN, REPLY, REQUEST, RETRY, Row
 from opentelemetry_prism.timeline.index.sheets import CALLS, REQUESTS, RUNS, TOKENS, TOOLS, Calls, Sheet
 from opentelemetry_prism.timeline.team.shapes import YOU
 
@@ -84,7 +84,9 @@ class Links:
         self._wake(keys)
         # Two instrumentations of one call give a span inside a span. The inner one counts.
         inner = {
-            (row.parent, _echo(row)) for row in rows if row.kind == "tool" or (row.tokens and not row.facts)
+            (row.parent, _echo(row))
+            for row in rows
+            if row.kind == "tool" or (row.tokens and (not row.facts or row.facts == RETRY))
         }
         for row in rows:
             if row.kind in _OWNED and (row.key, _echo(row)) not in inner:
@@ -186,8 +188,8 @@ class Links:
     def _file_under(self, sheet: Sheet, row: Row, run: int, covers: Covers) -> None:
         kind, lane = row.kind, self._lanes.get(run, NOBODY)
         if kind == "model":
-            nested = bool(row.facts)
-            if not nested:
+            nested = row.facts == NESTED
+            if not nested and (run or row.facts != RETRY):  # Outside agents, a call counts once.
                 _put(sheet, (CALLS, lane), row, None, covers)
             if run:
                 self._spend(sheet, run, None if row.embeds or nested else row.name, row)

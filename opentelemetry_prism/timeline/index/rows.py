@@ -18,6 +18,7 @@ from opentelemetry_prism.timeline.spans import Span
 # The end of a span that has none yet.
 OPEN = 2**63 - 1
 REQUEST, REPLY = "request", "reply"
+NESTED, RETRY = ("nested",), ("retry",)
 _REMOVED_AGENT, _REMOVED_GROUP = "Removed agent", "Removed group"
 
 _MESSAGES = {c.MESSAGE_REQUEST_SPAN: REQUEST, c.MESSAGE_REPLY_SPAN: REPLY}
@@ -51,7 +52,7 @@ class Row(NamedTuple):
     # Input, output and cached.
     tokens: Tokens | None = None
     # An agent's run id, label, group and whether its tokens are its own. A message's sender and length.
-    # A model call has one, True, only if it is nested in another's reply.
+    # A model call's are NESTED if it is in another's reply, and RETRY if it names its first attempt.
     facts: tuple[Any, ...] = ()
 
 
@@ -86,7 +87,10 @@ def read_row(payload: bytes, names: Mapping[str, str], *, ended: bool = True) ->
     facts: tuple[Any, ...] = ()
     if kind == "model":
         tokens = _tokens(attributes)
-        facts = (True,) if get(c.CALL_NESTED) is True else ()
+        first = get(c.FIRST_ATTEMPT)
+        facts = NESTED if get(c.CALL_NESTED) is True else RETRY if first else ()
+        if first and first == parent_id.hex():  # It is that attempt's child only to share its trace.
+            parent_id = b""
     elif kind == "agent":
         own = _tokens(attributes, _RUN_TOKEN_KEYS)
         tokens, name = own or _tokens(attributes), _agent_lane(name, attributes)
