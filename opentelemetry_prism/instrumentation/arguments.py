@@ -1,5 +1,7 @@
 """What a wrapped method was called with."""
 
+import functools
+from collections.abc import Hashable
 from typing import Any
 
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
@@ -20,4 +22,10 @@ def size(items: object) -> int | None:
 
 def is_a(instance: object, *class_names: str) -> bool:
     """By name, so that no part of a library is imported unless the app uses it."""
-    return any(kind.__name__ in class_names for kind in type(instance).__mro__)
+    kind: Hashable = type(instance)
+    return not _names_of(kind).isdisjoint(class_names)
+
+
+@functools.lru_cache(256)
+def _names_of(kind: type) -> frozenset[str]:
+    return frozenset(each.__name__ for each in kind.__mro__)

@@ -9,6 +9,7 @@ from typing import Any
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
+from opentelemetry_prism.tracing import content
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -66,6 +67,18 @@ class DirectPatch(Patch):
 
     def _wrap(self, original: Any, armed: Any) -> Any:
         return functools.wraps(original)(self.wrapper(original, armed))
+
+
+@dataclass(frozen=True, slots=True)
+class ContentPatch(Patch):
+    """A patch that is passed by, at almost no cost, while nothing consumes content."""
+
+    def _wrap(self, original: Any, armed: Any) -> Any:
+        return FunctionWrapper(original, self.wrapper, lambda: bool(armed) and content.enabled())
+
+
+def for_content(*patches: Patch) -> list[Patch]:
+    return [ContentPatch(patch.module, patch.name, patch.wrapper) for patch in patches]
 
 
 def around(module: str, sync_name: str, async_name: str, opener: StepOpener) -> tuple[Patch, Patch]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT
 from opentelemetry_prism.timeline.dialects import Kind, text
 from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.totals import Totals, subtotals
+from opentelemetry_prism.timeline.totals import Totals, total
 from opentelemetry_prism.timeline.trees import Node, build_trees, walk
 
 RUN_KINDS = (Kind.AGENT, Kind.WORKFLOW, Kind.MODEL)
@@ -55,8 +55,7 @@ class Run:
         return sum(root.span.duration_ns or 0 for root in self.roots)
 
     def totals(self) -> Totals:
-        totals = subtotals(self.roots)
-        return sum((totals[root] for root in self.roots), Totals())
+        return total(self.roots)
 
 
 def find_runs(spans: Iterable[Span]) -> list[Run]:
@@ -69,13 +68,26 @@ def find_runs(spans: Iterable[Span]) -> list[Run]:
         else:
             stack.extend(node.children)
     tops.sort(key=lambda node: (node.span.start_ns, node.span.span_id))
-    return [Run(tuple(roots)) for roots in _join_parts(tops)]
+    return [Run(tuple(roots)) for roots in _join_parts(_under_their_calls(tops))]
 
 
 def _beside_first_attempt(span: Span) -> Span:
     """A retry is the child of its first attempt only so that they share a trace."""
     is_child = FIRST_ATTEMPT in span.attributes and span.attributes[FIRST_ATTEMPT] == span.parent_id
     return replace(span, parent_id=None) if is_child else span
+
+
+def _under_their_calls(tops: list[Node]) -> list[Node]:
+    """A model that was billed in a sibling's reply, and so starts at that one's end, is no run of its own."""
+    nested = [node for node in tops if node.span.operation.nested]
+    if not nested:
+        return tops
+    runs = [node for node in tops if not node.span.operation.nested]
+    calls = {(node.span.trace_id, node.span.parent_id, node.span.end_ns): node for node in runs}
+    for node in nested:
+        call = calls.get((node.span.trace_id, node.span.parent_id, node.span.start_ns))
+        (call.children if call else runs).append(node)
+    return runs
 
 
 def _join_parts(tops: list[Node]) -> list[list[Node]]:

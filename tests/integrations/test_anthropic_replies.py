@@ -7,6 +7,7 @@ import zlib
 
 import anthropic
 import pytest
+from opentelemetry import trace
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import conventions as c
@@ -166,6 +167,14 @@ def test_a_second_model_has_its_own_span_and_price(ask, stream, in_agent, kind):
     summary = summarize_run(spans)
     assert (summary.usage.input_tokens, summary.provider_attempts) == (122_000, 1)
     assert_cost(spans, lambda: sum(list_price(body(step["model"], step), "anthropic") for step in steps))
+
+
+def test_under_a_span_of_the_apps_a_second_model_is_part_of_the_calls_run(ask):
+    advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 7000, "output_tokens": 1}
+    with trace.get_tracer("app").start_as_current_span("request"):
+        ask(body(HAIKU, PLAIN | {"iterations": [advice]}), stream=False)
+    session = prism.timeline.summarize_session(ask.telemetry.spans)
+    assert (session.run_count, session.provider_attempts, session.usage.input_tokens) == (1, 1, 8000)
 
 
 def test_the_trajectory_has_a_second_models_tokens(trajectories, ask):

@@ -1,6 +1,7 @@
 """The hooks that follow a response after its send. They have the same names in both libraries."""
 
 import contextlib
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,7 +9,15 @@ from typing import Any
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt, awaiting
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, DirectPatch, Keywords, Patch, Step, around
+from opentelemetry_prism.instrumentation.patches import (
+    Arguments,
+    DirectPatch,
+    Keywords,
+    Patch,
+    Step,
+    around,
+    for_content,
+)
 from opentelemetry_prism.tracing.retries import Retries
 
 
@@ -35,15 +44,19 @@ def features(library: str) -> tuple[Feature, ...]:
 
 def retrying(module: str, sync_name: str, async_name: str) -> Feature:
     """For the method that holds a library's loop of attempts. Without it, each has a trajectory record."""
-    return Feature(None, around(module, sync_name, async_name, lambda *_: Retries()))
+    return Feature(None, for_content(*around(module, sync_name, async_name, lambda *_: Retries())))
 
 
 def _reading_events(process: Callable[..., Any], armed: list[bool]) -> Callable[..., Any]:
-    def read_event(*args: Any, **kwargs: Any) -> Any:
-        attempt = awaiting.get(id(kwargs.get("response")))
+    """Passing the arguments on by name is quicker, so a method with other parameters counts as missing."""
+    if list(inspect.signature(process).parameters) != ["self", "data", "cast_to", "response"]:
+        raise AttributeError(process.__name__)
+
+    def read_event(self: object, *, data: object, cast_to: object, response: object) -> Any:
+        attempt = awaiting.get(id(response))
         if attempt is not None and armed:
-            attempt.read_event(kwargs.get("data"))
-        return process(*args, **kwargs)
+            attempt.read_event(data)
+        return process(self, data=data, cast_to=cast_to, response=response)
 
     return read_event
 

@@ -23,9 +23,6 @@ from opentelemetry_prism.tracing.values import text
 
 _TEXTS = {"reasoning_content": "reasoning", "reasoning": "reasoning", "content": "text", "refusal": "refusal"}
 _OUTPUTS = (*_TEXTS, "tool_calls", "function_call", "audio", "images")
-# Fields that only some providers have, and that are never skipped.
-_NOTABLE_IN_CHUNK = frozenset(("error", "base_resp", "x_groq", "web_search"))
-_NOTABLE_IN_CHOICE = frozenset(("error", "usage"))
 
 
 class ChatReader(GenerationReader):
@@ -62,8 +59,8 @@ class ChatReader(GenerationReader):
             if (
                 type(choice) is dict
                 and not (choice.get("finish_reason") or event.get("usage"))
-                and _NOTABLE_IN_CHUNK.isdisjoint(event)
-                and _NOTABLE_IN_CHOICE.isdisjoint(choice)
+                and not ("error" in choice or "usage" in choice or "error" in event)
+                and not ("base_resp" in event or "x_groq" in event or "web_search" in event)
             ):
                 return True
         self._read_envelope(event)

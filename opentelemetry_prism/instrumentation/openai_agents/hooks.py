@@ -10,7 +10,15 @@ from typing import Any
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai_agents import models, prompts, tools, workflow_names
 from opentelemetry_prism.instrumentation.openai_agents.teams import Team, current_team
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, StepOpener, around
+from opentelemetry_prism.instrumentation.patches import (
+    Arguments,
+    Keywords,
+    Patch,
+    Step,
+    StepOpener,
+    around,
+    for_content,
+)
 
 _RUN = "agents.run"
 _IMPL = "agents._run_impl"
@@ -124,7 +132,7 @@ FEATURES = (
         [Patch("agents.tracing.provider", "DefaultTraceProvider.create_trace", workflow_names.trace_made)],
     ),
     *(
-        _feature(None, [_awaiting(module, name, partial(prompts.gather, parameter))])
+        _feature(None, for_content(_awaiting(module, name, partial(prompts.gather, parameter))))
         for module, name, parameter in (
             (_LOOP, "maybe_filter_model_input", "input"),
             (_LOOP, "get_handoffs", "handoffs"),
@@ -132,7 +140,7 @@ FEATURES = (
             (_RUN, "get_all_tools", "tools"),
         )
     ),
-    _feature(None, [Patch(_LOOP, "maybe_reset_tool_choice", prompts.gather_settings)]),
+    _feature(None, for_content(Patch(_LOOP, "maybe_reset_tool_choice", prompts.gather_settings))),
     _feature("guardrails", _guardrails("agents.guardrail", input="InputGuardrail", output="OutputGuardrail")),
     _feature(
         "tool guardrails",

@@ -11,7 +11,6 @@ from opentelemetry_prism.instrumentation.clients.reader import Json, Prompt, sto
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
 from opentelemetry_prism.instrumentation.openai_agents.teams import current_team
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
-from opentelemetry_prism.tracing import content
 
 # The first parameters of a model's two methods.
 PARAMETERS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs")
@@ -19,13 +18,12 @@ PARAMETERS = ("system_instructions", "input", "model_settings", "tools", "output
 
 def gather(parameter: str, _: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     """From 0.12 a request is hidden in a closure, so each part is noted where the loop prepares it."""
-    return nullcontext(partial(_note, parameter)) if content.enabled() else None
+    return nullcontext(partial(_note, parameter))
 
 
 def gather_settings(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
     settings = wrapped(*args, **kwargs)
-    if content.enabled():
-        _note("model_settings", settings)
+    _note("model_settings", settings)
     return settings
 
 
