@@ -1,7 +1,6 @@
 """What a wrapped method was called with."""
 
 import functools
-from collections.abc import Hashable
 from typing import Any
 
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
@@ -22,7 +21,7 @@ def size(items: object) -> int | None:
 
 def is_a(instance: object, *class_names: str) -> bool:
     """By name, so that no part of a library is imported unless the app uses it."""
-    kind: Hashable = type(instance)
+    kind: Any = type(instance)
     return not _names_of(kind).isdisjoint(class_names)
 
 
