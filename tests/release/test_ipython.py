@@ -2,7 +2,11 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.processes import BIN, environment, otel_prism_json
+
+pytest.importorskip("IPython")
 
 CELL = """
 import opentelemetry_prism as prism
