@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from opentelemetry_prism.guard import guarded
@@ -54,6 +55,24 @@ class Patch:
 
     def _wrap(self, original: Any, armed: Any) -> Any:
         return FunctionWrapper(original, self.wrapper, armed)
+
+
+@dataclass(frozen=True, slots=True)
+class MethodPatch(Patch):
+    """For a plain method that runs for each model call. A closure costs half of what wrapt's wrapper does."""
+
+    def _wrap(self, original: Any, armed: Any) -> Any:
+        if type(original) is not FunctionType:  # Another library has wrapped it.
+            return FunctionWrapper(original, self.wrapper, armed)
+        wrapper = self.wrapper
+
+        @functools.wraps(original)
+        def method(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if armed:
+                return wrapper(original.__get__(instance), instance, args, kwargs)
+            return original(instance, *args, **kwargs)
+
+        return method
 
 
 @dataclass(frozen=True, slots=True)

@@ -158,14 +158,15 @@ class Recorder:
 
     def record(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
         """`values` are in the order of `histogram.labels`. `context` gives exemplars their span."""
-        measurements.add((self._record, histogram, amount, values, context))
+        measurements.add((self.record_now, histogram, amount, values, context))
 
     def _count(self, name: str, labels: dict[str, str | bool], context: Context) -> None:
         if name not in self._counters:
             self._counters[name] = self.meter.create_counter(name, *_COUNTERS[name])
         self._counters[name].add(1, labels, context)
 
-    def _record(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
+    def record_now(self, histogram: Histogram, amount: float, values: LabelValues, context: Context) -> None:
+        """Only for a function that `measurements` calls."""
         series = self._series.get(histogram)
         if series is None:
             series = self._series.setdefault(histogram, _Series(histogram, self.meter, self._kept))

@@ -17,7 +17,16 @@ from opentelemetry.trace import NonRecordingSpan, SpanKind, format_span_id, get_
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, content, metrics, nested_calls, retries, spending, values
+from opentelemetry_prism.tracing import (
+    ambient,
+    content,
+    measurements,
+    metrics,
+    nested_calls,
+    retries,
+    spending,
+    values,
+)
 from opentelemetry_prism.tracing.decorators import F
 from opentelemetry_prism.tracing.scopes import Attributes, Disabled, Scope, span_name
 
@@ -197,22 +206,34 @@ class ModelCall(Scope):
                 outer._priced_below = True
 
     def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
-        known = {**self._given, **self._buffered} if isinstance(self._given, dict) else self._buffered
-        call = (
-            self.operation,
-            self.provider,
-            self.model,
-            values.text(known.get(c.RESPONSE_MODEL)),
-            values.text(known.get(c.SERVER_ADDRESS)),
-            values.count(known.get(c.SERVER_PORT)),
-        )
-        if not self._is_wrapper:
-            recorder.record(metrics.OPERATION_DURATION, seconds, (*call, self.error_type), context)
-            if (wait := values.number(self._buffered.get(c.TIME_TO_FIRST_CHUNK))) is not None:
-                recorder.record(metrics.FIRST_CHUNK_DURATION, wait, call, context)
-        for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
-            if (tokens := values.count(self._buffered.get(key))) is not None:
-                recorder.record(metrics.TOKEN_USAGE, tokens, (*call, token_type), context)
+        # Worked out later, with many others, which costs less than here with cold caches.
+        call, given = (self.operation, self.provider, self.model), self._given
+        known = {**given, **self._buffered} if isinstance(given, dict) else self._buffered
+        counted, duration = self._buffered, None if self._is_wrapper else seconds
+        measurements.add((_measure, recorder, call, known, counted, duration, self.error_type, context))
+
+
+def _measure(
+    recorder: metrics.Recorder,
+    call: metrics.LabelValues,
+    known: Attributes,
+    counted: Attributes,
+    seconds: float | None,
+    error_type: str | None,
+    context: Context,
+) -> None:
+    call += (
+        values.text(known.get(c.RESPONSE_MODEL)),
+        values.text(known.get(c.SERVER_ADDRESS)),
+        values.count(known.get(c.SERVER_PORT)),
+    )
+    if seconds is not None:
+        recorder.record_now(metrics.OPERATION_DURATION, seconds, (*call, error_type), context)
+        if (wait := values.number(counted.get(c.TIME_TO_FIRST_CHUNK))) is not None:
+            recorder.record_now(metrics.FIRST_CHUNK_DURATION, wait, call, context)
+    for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
+        if (tokens := values.count(counted.get(key))) is not None:
+            recorder.record_now(metrics.TOKEN_USAGE, tokens, (*call, token_type), context)
 
 
 class _DisabledModelCall(Disabled, ModelCall):

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.clients.reader import Json, fields
 from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
-from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, MethodPatch, Patch, Step, around
 
 # Begins the attempt, given the request as it is about to be sent.
 Opener = Callable[[Any], Step | None]
@@ -39,12 +38,12 @@ def noting(library: str, recognise: Recogniser) -> Patch:
                 _built[request] = opener
         return request
 
-    return Patch(f"{library}._base_client", "BaseClient._build_request", note)
+    return MethodPatch(f"{library}._base_client", "BaseClient._build_request", note)
 
 
 def send(_: object, args: Arguments, kwargs: Keywords) -> Step | None:
-    request = argument(args, kwargs, 0, "request")
-    opener = _built.pop(request, None) if _built else None
+    request = args[0] if args else kwargs.get("request")
+    opener = _built.pop(request, None)
     return opener and opener(request)
 
 
