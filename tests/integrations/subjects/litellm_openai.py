@@ -9,8 +9,11 @@ from litellm.litellm_core_utils import default_encoding  # noqa: F401
 from opentelemetry_prism.instrumentation.litellm import LiteLLMInstrumentor
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from tests.integrations.subject import CANARY, Subject
+from tests.support.event_loops import stop_litellms_logging_task_for_sure
 from tests.support.model_server import Reply
 from tests.support.receiver import wait_until
+
+stop_litellms_logging_task_for_sure()
 
 
 class SUBJECT(Subject):
