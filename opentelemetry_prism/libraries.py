@@ -23,6 +23,13 @@ LIBRARIES = {
     for library in (
         Library("openai", "prism_openai", "1.58.0", "3.76.1", ("openai",)),
         Library("anthropic", "prism_anthropic", "0.56.0", "2.25.0", ("anthropic",)),
+        Library("botocore", "prism_bedrock", "1.40.18", "1.45.9", ("botocore", "boto3")),
+        Library("aiobotocore", "prism_aiobotocore", "2.24.2", "3.11.0", ("aiobotocore", "aioboto3")),
+        Library("ollama", "prism_ollama", "0.6.0", "0.6.5", ("ollama",)),
+        Library("mistralai", "prism_mistralai", "1.9.10", "3.14.0", ("mistralai",)),
+        Library("groq", "prism_groq", "0.32.0", "1.7.0", ("groq",)),
+        Library("cohere", "prism_cohere", "5.18.0", "7.4.0", ("cohere",)),
+        Library("crewai", "prism_crewai", "0.201.1", "1.15.56", ("crewai", "crewai_*")),
         Library(
             "openai-agents",
             "prism_openai_agents",
@@ -56,9 +63,9 @@ LIBRARIES = {
 SELF_TRACING = ("google-adk", "strands-agents", "agent-framework-core", "semantic-kernel", "autogen-core")
 # Model clients and agent frameworks that we do not trace, so that `doctor` can name them.
 UNTRACED = (
-    *("ai21", "azure-ai-inference", "boto3", "cerebras-cloud-sdk", "cohere", "dashscope", "fireworks-ai"),
-    *("google-generativeai", "groq", "ibm-watsonx-ai", "mistralai", "ollama", "replicate", "together"),
+    *("ai21", "azure-ai-inference", "cerebras-cloud-sdk", "dashscope", "fireworks-ai"),
+    *("google-generativeai", "ibm-watsonx-ai", "replicate", "together"),
     *("voyageai", "writer-sdk", "xai-sdk"),
-    *("ag2", "agno", "beeai-framework", "camel-ai", "crewai", "dspy", "haystack-ai", "letta", "pyautogen"),
+    *("ag2", "agno", "beeai-framework", "camel-ai", "dspy", "haystack-ai", "letta", "pyautogen"),
     *("livekit-agents", "smolagents"),
 )

@@ -1,0 +1,11 @@
+"""The `groq` library."""
+
+from types import MappingProxyType
+
+from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
+from opentelemetry_prism.libraries import LIBRARIES
+
+
+class GroqInstrumentor(LibraryInstrumentor):
+    library = LIBRARIES["groq"]
+    hooks = MappingProxyType({"groq": f"{__name__}.hooks"})
