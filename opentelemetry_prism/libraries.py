@@ -59,13 +59,46 @@ LIBRARIES = {
     )
 }
 
+
+class Framework(NamedTuple):
+    """One whose spans come from itself or from another's instrumentor, and pass through our pipeline."""
+
+    # As pip names it.
+    name: str
+    floor: str
+    newest: str
+    # The package that traces it. None if it makes spans of its own.
+    instrumentor: str | None
+    loggers: tuple[str, ...]
+
+
+_OPENINFERENCE = "openinference-instrumentation"
+
+FRAMEWORKS = {
+    framework.name: framework
+    for framework in (
+        Framework("google-adk", "1.15.1", "2.17.1", None, ("google_adk", "google.adk")),
+        Framework("strands-agents", "1.10.0", "1.70.0", None, ("strands", "strands_*")),
+        Framework("agent-framework-core", "1.0.0b251001", "1.26.0", None, ("agent_framework*",)),
+        Framework("semantic-kernel", "1.37.0", "1.45.0", None, ("semantic_kernel",)),
+        Framework("smolagents", "1.22.0", "1.26.0", f"{_OPENINFERENCE}-smolagents", ("smolagents",)),
+        Framework("dspy", "3.0.3", "3.5.1", f"{_OPENINFERENCE}-dspy", ("dspy",)),
+        Framework("haystack-ai", "2.18.1", "3.4.1", f"{_OPENINFERENCE}-haystack", ("haystack", "haystack_*")),
+        Framework("agno", "2.1.0", "3.1.10", f"{_OPENINFERENCE}-agno", ("agno", "agno-*")),
+        Framework(
+            "autogen-agentchat", "0.7.5", "0.7.5", f"{_OPENINFERENCE}-autogen-agentchat", ("autogen_*",)
+        ),
+    )
+}
+
 # Frameworks that make OpenTelemetry spans of their own.
-SELF_TRACING = ("google-adk", "strands-agents", "agent-framework-core", "semantic-kernel", "autogen-core")
+SELF_TRACING = (*(row.name for row in FRAMEWORKS.values() if row.instrumentor is None), "autogen-core")
 # Model clients and agent frameworks that we do not trace, so that `doctor` can name them.
 UNTRACED = (
     *("ai21", "azure-ai-inference", "cerebras-cloud-sdk", "dashscope", "fireworks-ai"),
     *("google-generativeai", "ibm-watsonx-ai", "replicate", "together"),
     *("voyageai", "writer-sdk", "xai-sdk"),
-    *("ag2", "agno", "beeai-framework", "camel-ai", "dspy", "haystack-ai", "letta", "pyautogen"),
-    *("livekit-agents", "smolagents"),
+    *("ag2", "beeai-framework", "camel-ai", "letta", "livekit-agents", "pyautogen"),
+    # Unless their instrumentor is installed.
+    *(row.name for row in FRAMEWORKS.values() if row.instrumentor),
 )

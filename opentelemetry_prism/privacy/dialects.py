@@ -6,7 +6,7 @@ A table is a list of patterns: `*` is any text, `#` an index, and `{a,b}` either
 import re
 
 from opentelemetry_prism.conventions import CONVERSATION_ID, RUN_ID, SCOPE_NAME
-from opentelemetry_prism.libraries import LIBRARIES
+from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES
 
 _SYNTAX = {"*": ".*", "#": r"\d+", "{": "(?:", ",": "|", "}": ")", ".": r"\."}
 
@@ -30,7 +30,8 @@ SCOPES = _table("""
 VERCEL_SCOPE = "ai"
 
 # A Python logger's name is its records' scope.
-LOGGERS = _table(" ".join(f"{name}{{,.*}}" for library in LIBRARIES.values() for name in library.loggers))
+_LOGGERS = [name for table in (LIBRARIES, FRAMEWORKS) for row in table.values() for name in row.loggers]
+LOGGERS = _table(" ".join(f"{name}{{,.*}}" for name in _LOGGERS))
 
 GENERAL_SCOPES = _table("""
     opentelemetry.instrumentation.{asgi,wsgi,fastapi,starlette,flask,django,falcon,tornado,pyramid,aws_lambda}*
