@@ -28,6 +28,8 @@ OFFLINE = {
     "LITELLM_LOCAL_BLOG_POSTS": "True",
     "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MISTRAL_SDK_TELEMETRY": "false",
+    "AWS_EC2_METADATA_DISABLED": "true",
     "DO_NOT_TRACK": "1",
 }
 
@@ -95,7 +97,7 @@ class Subject:
     def _respond(self, request):
         reply = self.reply(request)
         usage = reply.usage if reply.status == 200 and reply.usage else Usage(0, 0)
-        self.report(usage.input, 0 if request.path.endswith("/embeddings") else usage.output)
+        self.report(usage.input, 0 if request.path.endswith(("/embeddings", "/embed")) else usage.output)
         return reply
 
 

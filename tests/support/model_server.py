@@ -8,7 +8,8 @@
 
 Each request takes the next scripted reply. When none is left, `server.respond(request)` gives one: assign
 your own function to answer by content, as concurrent runs need. The request's path picks the format (chat
-completions, Responses, embeddings, Gemini or messages), and its `stream` field picks events or a plain body.
+completions, Responses, embeddings, Gemini, Ollama, Cohere or messages), and its `stream` field picks events
+or a plain body.
 """
 
 import collections
@@ -144,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = owner._reply_to(request)
         owner._closing.wait(reply.delay)
         if reply.status != 200:
-            self._send(reply, reply.body or json.dumps(_error(reply)).encode())
+            self._send(reply, reply.body or json.dumps(_error(reply, self.path)).encode())
         elif reply.body is not None:
             self._send(reply, reply.body)
         else:
@@ -155,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(reply, json.dumps(whole).encode())
 
     def _start(self, reply, headers):
-        self.send_response(reply.status)
+        self.send_response_only(reply.status)  # With no date, which cohere's errors would quote.
         defaults = {"x-request-id": "req_1", "request-id": "req_1", "retry-after-ms": "1"}
         for name, value in (defaults | headers | dict(reply.headers)).items():
             self.send_header(name, value)
@@ -166,10 +167,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def _stream(self, reply, events):
-        self._start(reply, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        has_lines = self.path.endswith(("/api/chat", "/api/generate", "/v1/chat"))
+        kind = "application/x-ndjson" if has_lines else "text/event-stream"
+        self._start(reply, {"content-type": kind, "transfer-encoding": "chunked"})
         if reply.fault:
-            events = events[: reply.fault_after] + [_error(reply)] * (reply.fault == "error")
-        for data in map(encode_event, events):
+            events = events[: reply.fault_after] + [_error_event(reply, self.path)] * (reply.fault == "error")
+        for data in map(_encode_line if has_lines else encode_event, events):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if reply.fault == "stall":
             self.server.owner._closing.wait()
@@ -184,6 +187,11 @@ def render(path, request, reply):
     path = path.partition("?")[0]
     formats = {"/chat/completions": _chat, "/responses": _responses, "/embeddings": _embeddings}
     formats |= {"enerateContent": _gemini, ":batchEmbedContents": _gemini_embeddings}
+    formats = {"/api/embeddings": _ollama_embeddings, "/api/embed": _ollama_embeddings} | formats
+    formats |= {"/api/chat": _ollama, "/api/generate": _ollama}
+    formats |= {"/v1/chat": _cohere_v1, "/v2/chat": _cohere, "/embed": _cohere_embeddings, "/rerank": _rerank}
+    formats = {"/openai/v1/chat/completions": _groq, "/mistral/v1/embeddings": _mistral_embeddings} | formats
+    formats = {f"/mistral/v1/{api}/completions": _mistral for api in ("chat", "fim", "agents")} | formats
     build = next((build for suffix, build in formats.items() if path.endswith(suffix)), _messages)
     return build(request, reply, f"{request.get('model', 'model')}-v1")
 
@@ -195,7 +203,21 @@ def encode_event(event):
     return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
-def _error(reply):
+def _encode_line(event):
+    return f"{json.dumps(event)}\n".encode()
+
+
+def _error_event(reply, path):
+    if path.endswith("/v2/chat"):
+        return {"type": "message-end", "delta": {"finish_reason": "ERROR", "error": reply.error}}
+    if path.endswith("/v1/chat"):
+        return {"event_type": "stream-end", "finish_reason": "ERROR", "response": {"text": ""}}
+    return _error(reply, path)
+
+
+def _error(reply, path=""):
+    if re.search("/api/(chat|generate|embed)", path):
+        return {"error": reply.error}
     return {"type": "error", "error": {"type": "api_error", "message": reply.error}}
 
 
@@ -218,7 +240,8 @@ def _openai_usage(usage, input_name, output_name):
     }
 
 
-def _chat(request, reply, model):
+def _chat(request, reply, model, usage_field=None):
+    """`usage_field` turns the usage into what a provider adds, unasked, to the chunk that finishes."""
     head = {"id": "chatcmpl-1", "created": 1, "model": model, "system_fingerprint": "fp_1"}
     finish = "tool_calls" if reply.tool_calls else "stop"
     usage = _openai_usage(reply.usage, "prompt_tokens", "completion_tokens")
@@ -235,10 +258,32 @@ def _chat(request, reply, model):
     chunk = head | {"object": "chat.completion.chunk"}
     events = [chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
     events.append(chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]})
-    if usage and (request.get("stream_options") or {}).get("include_usage"):
+    if usage and usage_field:
+        events[-1] |= usage_field(usage)
+    elif usage and (request.get("stream_options") or {}).get("include_usage"):
         events.append(chunk | {"choices": [], "usage": usage})
     choice = {"index": 0, "message": message, "finish_reason": finish}
     return head | {"object": "chat.completion", "choices": [choice], "usage": usage}, [*events, "[DONE]"]
+
+
+def _groq(request, reply, model):
+    # Azure's path ends alike, and its client asks for the usage.
+    if "stream_options" in request:
+        return _chat(request, reply, model)
+    return _chat(request, reply, model, lambda usage: {"x_groq": {"id": "req_1", "usage": usage}})
+
+
+def _mistral(request, reply, model):
+    """Served below /mistral. Each tool call of a stream comes whole."""
+    whole, events = _chat(request, reply, model, lambda usage: {"usage": usage})
+    events = [event for event in events if 'tool_calls": [' not in json.dumps(event)]
+    if calls := whole["choices"][0]["message"].get("tool_calls"):
+        events[-2]["choices"][0]["delta"] = {"tool_calls": calls}
+    return whole, events
+
+
+def _mistral_embeddings(request, reply, model):
+    return _embeddings(request, reply, model)[0] | {"id": "embd_1"}, []
 
 
 def _responses(request, reply, model):
@@ -351,3 +396,79 @@ def _messages(request, reply, model):
     closing = usage and {name: usage[name] for name in ("output_tokens", "output_tokens_details")}
     events += [{"type": "message_delta", "delta": stop, "usage": closing}, {"type": "message_stop"}]
     return head | stop | {"content": content, "usage": usage}, events
+
+
+def _ollama(request, reply, model):
+    def piece(text, calls=()):
+        message = {"role": "assistant", "content": text} | ({"tool_calls": calls} if calls else {})
+        said = {"message": message} if "messages" in request else {"response": text}
+        return {"model": model, "done": False} | said
+
+    calls = [{"function": {"name": call.name, "arguments": call.arguments}} for call in reply.tool_calls]
+    ending = {"done": True, "done_reason": "stop"}
+    if usage := reply.usage:
+        ending |= {"prompt_eval_count": usage.input, "eval_count": usage.output}
+        ending |= {"prompt_eval_cached_count": usage.cache_read}
+    events = [*map(piece, _words(reply.text)), *(piece("", [call]) for call in calls), piece("") | ending]
+    return piece(reply.text, calls) | ending, events
+
+
+def _ollama_embeddings(request, reply, model):
+    if "prompt" in request:
+        return {"embedding": [0.5] * 4}, []
+    inputs = request["input"] if isinstance(request["input"], list) else [request["input"]]
+    return {
+        "model": model,
+        "embeddings": [[0.5] * 4] * len(inputs),
+        "prompt_eval_count": reply.usage.input,
+    }, []
+
+
+def _cohere_usage(usage):
+    counts = usage and {"input_tokens": usage.input, "output_tokens": usage.output}
+    return usage and {"billed_units": counts, "tokens": counts, "cached_tokens": usage.cache_read}
+
+
+def _cohere(request, reply, model):
+    def event(kind, index, **message):
+        return {"type": kind, "index": index, "delta": {"message": message}}
+
+    events = [event("message-start", 0, role="assistant", content=[], tool_calls=[]) | {"id": "co_1"}]
+    events += [event("content-start", 0, content={"type": "text", "text": ""})]
+    events += [event("content-delta", 0, content={"text": word}) for word in _words(reply.text)]
+    calls = []
+    for index, call in enumerate(reply.tool_calls):
+        entry, halves = {"id": call.id, "type": "function"}, _halves(call.arguments)
+        opening = entry | {"function": {"name": call.name, "arguments": ""}}
+        events.append(event("tool-call-start", index, tool_calls=opening))
+        events += [event("tool-call-delta", index, tool_calls={"function": {"arguments": h}}) for h in halves]
+        calls.append(entry | {"function": {"name": call.name, "arguments": "".join(halves)}})
+    ending = {"finish_reason": "TOOL_CALL" if calls else "COMPLETE", "usage": _cohere_usage(reply.usage)}
+    message = {"role": "assistant", "content": [{"type": "text", "text": reply.text}]}
+    whole = {"id": "co_1", "message": message | ({"tool_calls": calls} if calls else {})} | ending
+    return whole, [*events, {"type": "message-end", "delta": ending}, "[DONE]"]
+
+
+def _cohere_v1(request, reply, model):
+    head, ending = {"generation_id": "co_1"}, {"finish_reason": "COMPLETE"}
+    calls = [{"name": call.name, "parameters": call.arguments} for call in reply.tool_calls]
+    whole = head | ending | {"text": reply.text, "tool_calls": calls, "meta": _cohere_usage(reply.usage)}
+    words = [{"event_type": "text-generation", "text": word} for word in _words(reply.text)]
+    last = ending | {"event_type": "stream-end", "response": whole}
+    return whole, [head | {"event_type": "stream-start"}, *words, last]
+
+
+def _cohere_embeddings(request, reply, model):
+    vectors, is_typed = [[0.5] * 4] * len(request["texts"]), "embedding_types" in request
+    return {
+        "id": "co_1",
+        "response_type": "embeddings_by_type" if is_typed else "embeddings_floats",
+        "embeddings": {"float": vectors} if is_typed else vectors,
+        "texts": request["texts"],
+        "meta": {"api_version": {"version": "1"}, "billed_units": {"input_tokens": reply.usage.input}},
+    }, []
+
+
+def _rerank(request, reply, model):
+    results = [{"index": index, "relevance_score": 0.5} for index in range(len(request["documents"]))]
+    return {"results": results[: request.get("top_n")], "meta": {"billed_units": {"search_units": 1}}}, []

@@ -44,7 +44,7 @@ class Attempt(ModelCall):
     _last_seen = 0
 
     @guarded("Reading a model's response")
-    def receive(self, response: Any) -> None:
+    def receive(self, response: Any, watched: type[WatchedBody] = WatchedBody) -> None:
         status = self._buffered[c.HTTP_STATUS] = response.status_code
         self.reader.headers = response.headers
         self._buffered.update(headers.attributes(response.headers.raw))
@@ -57,11 +57,13 @@ class Attempt(ModelCall):
             self.finish_with(response.content)
         else:
             self._last_seen = time.time_ns()
-            self._response = weakref.ref(response, self._on_drop)
-            self._response_id = id(response)
+            body = response.stream = watched(response.stream, self)
+            # A body that is read from its bytes needs no response, which mistralai swaps for a copy.
+            held = response if watched is WatchedBody else body
+            self._response = weakref.ref(held, self._on_drop)
+            self._response_id = id(held)
             awaiting[self._response_id] = self
             unfinished.cancel_at_exit(self)
-            response.stream = WatchedBody(response.stream, self)
 
     def read_event(self, event: object) -> None:
         self._last_seen = time.time_ns()

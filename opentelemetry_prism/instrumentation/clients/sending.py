@@ -6,12 +6,12 @@ What the request was built from saves parsing a long prompt again.
 import pkgutil
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.instrumentation.clients.reader import Json, fields
+from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
 from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, MethodPatch, Patch, Step, around
 
@@ -19,6 +19,8 @@ from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Met
 Opener = Callable[[Any], Step | None]
 # Given a client, a request's options and the attempt's number. It gives None unless that is a model call.
 Recogniser = Callable[[Any, Any, int], Opener | None]
+# Given httpx's client and a request that nothing has noted. It gives None unless that is its library's.
+Claim = Callable[[Any, Any], Step | None]
 
 _NOTING = Guard("Reading a model client's request")
 _built: weakref.WeakKeyDictionary[Any, Opener] = weakref.WeakKeyDictionary()
@@ -27,6 +29,10 @@ _built: weakref.WeakKeyDictionary[Any, Opener] = weakref.WeakKeyDictionary()
 def body(options: Any) -> Json:
     given = fields(options.json_data)
     return {**given, **options.extra_json} if options.extra_json else given
+
+
+def api_at(path: str, apis: Mapping[str, type[Reader]]) -> type[Reader] | None:
+    return next((api for ending, api in apis.items() if path.endswith(ending)), None)
 
 
 def noting(library: str, recognise: Recogniser) -> Patch:
@@ -50,29 +56,45 @@ def send(_: object, args: Arguments, kwargs: Keywords) -> Step | None:
 def through_httpx(library: str, recognise: Recogniser) -> list[tuple[Hook, ...]]:
     """The ways for a release with no method of its own around one attempt. Other requests pass untouched."""
     return [
-        (noting(library, recognise), _HttpxSend(f"{library}._base_client:{package}"))
+        (noting(library, recognise), HttpxSend(f"{library}._base_client:{package}"))
         for package in ("httpx", "httpx2")
     ]
 
 
+def _httpx_send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
+    request = args[0] if args else kwargs["request"]
+    if opener := _built.pop(request, None):
+        return opener(request)
+    for claim in dict.fromkeys(_claims):
+        if step := claim(client, request):
+            return step
+    return None
+
+
+_claims: list[Claim] = []
 _users: Counter[str] = Counter()
 _undo: dict[str, list[Undo]] = {}
 
 
 @dataclass(frozen=True, slots=True)
-class _HttpxSend:
+class HttpxSend:
     """One patch serves all the libraries, so that they can be uninstrumented in any order."""
 
     imported_as: str
+    claim: Claim | None = None
 
     def apply(self) -> Undo:
         package = pkgutil.resolve_name(self.imported_as).__name__
         if not _users[package]:
-            patches = around(package, "Client.send", "AsyncClient.send", send)
+            patches = around(package, "Client.send", "AsyncClient.send", _httpx_send)
             _undo[package] = [patch.apply() for patch in patches]
         _users[package] += 1
+        if self.claim:
+            _claims.append(self.claim)
 
         def undo() -> None:
+            if self.claim:
+                _claims.remove(self.claim)
             _users[package] -= 1
             if not _users[package]:
                 undo_all(_undo.pop(package))

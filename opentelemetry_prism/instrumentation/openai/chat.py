@@ -1,7 +1,7 @@
 """Reads chat completions."""
 
 from collections import defaultdict
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.clients import parts
@@ -17,12 +17,11 @@ from opentelemetry_prism.instrumentation.clients.reader import (
     real,
     stop_sequences,
 )
-from opentelemetry_prism.instrumentation.openai import failures, media
+from opentelemetry_prism.instrumentation.openai import failures, messages
 from opentelemetry_prism.instrumentation.openai.generation import PARAMETERS, GenerationReader
 from opentelemetry_prism.tracing.values import text
 
-_TEXTS = {"reasoning_content": "reasoning", "reasoning": "reasoning", "content": "text", "refusal": "refusal"}
-_OUTPUTS = (*_TEXTS, "tool_calls", "function_call", "audio", "images")
+_OUTPUTS = (*messages.TEXTS, "tool_calls", "function_call", "audio", "images")
 
 
 class ChatReader(GenerationReader):
@@ -44,7 +43,7 @@ class ChatReader(GenerationReader):
     def __init__(self, keeps_content: bool) -> None:
         super().__init__(keeps_content)
         self._reasons: dict[int, str] = {}
-        self._drafts: defaultdict[int, _Draft] = defaultdict(_Draft)
+        self._drafts: defaultdict[int, messages.Draft] = defaultdict(messages.Draft)
 
     def read_body(self, body: Json) -> None:
         self._read_envelope(body)
@@ -82,13 +81,8 @@ class ChatReader(GenerationReader):
         return [reason for _, reason in sorted(self._reasons.items())]
 
     def prompt(self, request: Json) -> Prompt:
-        messages = [_message(fields(message)) for message in entries(request.get("messages"))]
-        tools = [
-            parts.tool(tool.get("type"), _details(tool))
-            for tool in map(fields, entries(request.get("tools")))
-        ]
-        tools += [parts.tool("function", fields(function)) for function in entries(request.get("functions"))]
-        return Prompt(messages, tools=tools or None, stop=stop_sequences(request.get("stop")))
+        sent = [messages.read(fields(message)) for message in entries(request.get("messages"))]
+        return Prompt(sent, tools=messages.tools(request), stop=stop_sequences(request.get("stop")))
 
     def reply(self) -> list[Json]:
         return [parts.answer(self._drafts[at].parts(), self._reasons.get(at)) for at in sorted(self._drafts)]
@@ -112,48 +106,3 @@ class ChatReader(GenerationReader):
             self._usage = choice["usage"]
         if self.keeps_content:
             self._drafts[index].add(fields(choice.get(field)), is_whole=field == "message")
-
-
-class _Draft:
-    """A message put together from its deltas. A whole message is one delta."""
-
-    def __init__(self) -> None:
-        self._texts: defaultdict[str, list[str]] = defaultdict(list)
-        self._calls: dict[int, tuple[Any, Any, list[str]]] = {}
-        self._media: list[Json] = []
-
-    def add(self, delta: Json, *, is_whole: bool = True) -> None:
-        for field in _TEXTS:
-            if (piece := delta.get(field)) and isinstance(piece, str):
-                self._texts[field].append(piece)
-        if audio := fields(delta.get("audio")):
-            if isinstance(piece := audio.get("transcript"), str):
-                self._texts["content"].append(piece)
-            if is_whole and "data" in audio:
-                self._media.append(parts.blob("audio", None, audio["data"]))
-        self._media += [media.part(fields(image)) for image in entries(delta.get("images"))]
-        for position, call in enumerate(map(fields, entries(delta.get("tool_calls")))):
-            details, index = _details(call), integer(call.get("index"))
-            opening = (call.get("id"), details.get("name"), list[str]())
-            pieces = self._calls.setdefault(position if index is None else index, opening)[2]
-            if isinstance(piece := details.get("arguments") or details.get("input"), str):
-                pieces.append(piece)
-
-    def parts(self) -> list[Json]:
-        return [
-            *(parts.text("".join(pieces), _TEXTS[field]) for field, pieces in self._texts.items()),
-            *self._media,
-            *(parts.tool_call(call, name, "".join(pieces)) for call, name, pieces in self._calls.values()),
-        ]
-
-
-def _details(tool: Json) -> Json:
-    return fields(tool.get("function") or tool.get("custom"))
-
-
-def _message(message: Json) -> Json:
-    if message.get("role") == "tool":
-        return parts.message("tool", [parts.tool_result(message.get("tool_call_id"), message.get("content"))])
-    calls = _Draft()
-    calls.add({"tool_calls": message.get("tool_calls")})
-    return parts.message(message.get("role"), parts.of(message.get("content"), media.part) + calls.parts())

@@ -50,7 +50,8 @@ class GenerationReader(Reader):
         self.id = body.get("id") or self.id
         self.model = body.get("model") or self.model
         self._usage = body.get("usage") or fields(body.get("x_groq")).get("usage") or self._usage
-        if tier := text(body.get("service_tier")):
+        # Mistral has the tier in the usage.
+        if tier := text(body.get("service_tier") or fields(body.get("usage")).get("service_tier")):
             self.attributes[c.OPENAI_RESPONSE_SERVICE_TIER] = tier
             # `auto` only repeats the request, before the provider has chosen.
             self.attributes[c.SERVICE_TIER] = None if tier == "auto" else tier.lower()

@@ -17,9 +17,19 @@ def part(block: Json) -> Json:
     if kind == "input_audio":
         audio = fields(block.get("input_audio")) or block
         return parts.blob("audio", _AUDIO_TYPES.get(str(audio.get("format"))), audio.get("data"))
+    if kind == "document_url":  # Mistral
+        return parts.uri(None, None, block.get(kind))
+    if kind == "thinking":
+        return parts.text(thought(block), "reasoning")
     if kind in ("file", "input_file"):
         return _document(fields(block.get("file")) or block)
     return parts.block(block)
+
+
+def thought(block: Json) -> str:
+    """Cohere's is a string, and Mistral's a list of blocks."""
+    pieces = (each.get("content") for each in parts.of(block.get("thinking")))
+    return "".join(piece for piece in pieces if isinstance(piece, str))
 
 
 def _document(file: Json) -> Json:
