@@ -8,7 +8,12 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class BedrockInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["botocore"]
-    hooks = MappingProxyType({"botocore.client": f"{__name__}.hooks"})
+    hooks = MappingProxyType(
+        {
+            "botocore.client": f"{__name__}.hooks",
+            "opentelemetry.instrumentation.botocore.extensions": f"{__name__}.official",
+        }
+    )
 
 
 class AioBedrockInstrumentor(LibraryInstrumentor):
