@@ -1,4 +1,4 @@
-"""The `cohere` library."""
+"""The `cohere` clients: chat, embeddings and reranking, in both versions of the API."""
 
 from types import MappingProxyType
 
@@ -8,4 +8,4 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class CohereInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["cohere"]
-    hooks = MappingProxyType({"cohere": f"{__name__}.hooks"})
+    hooks = MappingProxyType({"cohere.client": f"{__name__}.hooks"})

@@ -1,4 +1,4 @@
-"""The `groq` library."""
+"""The `groq` client: chat completions and embeddings."""
 
 from types import MappingProxyType
 

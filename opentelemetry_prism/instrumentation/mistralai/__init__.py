@@ -1,4 +1,4 @@
-"""The `mistralai` library."""
+"""The `mistralai` client: chat, code and agent completions, Responses and embeddings."""
 
 from types import MappingProxyType
 
@@ -8,4 +8,6 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class MistralInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["mistralai"]
-    hooks = MappingProxyType({"mistralai": f"{__name__}.hooks"})
+    # Release 2 moved the client. Both modules are in every release, but only one of them has it.
+    hooks = MappingProxyType(dict.fromkeys(("mistralai", "mistralai.client"), f"{__name__}.hooks"))
+    known_by = MappingProxyType(dict.fromkeys(hooks, "Mistral"))

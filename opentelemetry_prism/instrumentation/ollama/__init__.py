@@ -1,4 +1,4 @@
-"""The `ollama` library."""
+"""The `ollama` client: chat, generate and embeddings."""
 
 from types import MappingProxyType
 
