@@ -51,8 +51,8 @@ def test_a_chain_has_one_span_with_the_tokens_whether_or_not_its_client_is_trace
     chain = ChatPromptTemplate([("user", "Hello")]) | chat_openai() | StrOutputParser()
     with tracing(LangChainInstrumentor, *clients) as telemetry:
         assert WAYS[way](chain) == "Hi there"
-    (span,) = telemetry.spans
-    assert span.name == "chat gpt-test"
+    assert tree_of(telemetry.spans) == "invoke_workflow RunnableSequence\n  chat gpt-test\n"
+    span = telemetry.spans[0]
     assert dict(span.attributes).items() >= {
         ("gen_ai.provider.name", "openai"),
         ("gen_ai.response.model", "gpt-test-v1"),

@@ -48,7 +48,7 @@ class ChatLocal(BaseChatModel):
             generations=[ChatGeneration(message=AIMessage(f"{CANARY} ok", usage_metadata=USAGE))]
         )
 
-    def _stream(self, messages, stop=None, **options):
+    def _stream(self, messages, stop=None, run_manager=None, **options):
         yield ChatGenerationChunk(message=AIMessageChunk(CANARY))
         yield ChatGenerationChunk(message=AIMessageChunk(" ok", usage_metadata=USAGE))
 
