@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any, ClassVar
 
 from opentelemetry_prism.instrumentation.clients import direct, parts, peers, sending
-from opentelemetry_prism.instrumentation.clients.reader import Json, Parameters, Prompt
+from opentelemetry_prism.instrumentation.clients.reader import Json, Parameters, Prompt, Reader
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.apis import APIS
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
@@ -25,7 +25,7 @@ class _Completions(ChatReader):
 
 
 _ROOT = "mistralai" if "mistralai.basesdk" in sys.modules else "mistralai.client"
-_APIS = {"/completions": _Completions, **APIS}
+_APIS: dict[str, type[Reader]] = {"/completions": _Completions, **APIS}
 _PEERS = peers.for_library("mistralai", openllmetry_measures=False)
 _ITSELF = peers.Peer("A mistralai client with a tracer provider of its own", records_metrics=False)
 # Set inside a call, as httpx's client may be shared. It is a list since the library's hooks run in a thread.

@@ -31,7 +31,9 @@ def recogniser(library: str, provider_name: Callable[[type, str], str]) -> sendi
     def recognise(client: Any, options: Any, number: int) -> sending.Opener | None:
         # Azure puts the deployment before the path.
         api = APIS.get(options.url) or sending.api_at(options.url, APIS)
-        return api and functools.partial(begin, api, sending.body(options), client.__class__, number)
+        if api is None:
+            return None
+        return functools.partial(begin, api, sending.body(options), client.__class__, number)
 
     def begin(api: type[Reader], body: Json, client: type, number: int, request: Any) -> Step | None:
         if body and content.enabled():
