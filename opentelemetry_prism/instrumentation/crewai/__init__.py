@@ -8,4 +8,10 @@ from opentelemetry_prism.libraries import LIBRARIES
 
 class CrewAIInstrumentor(LibraryInstrumentor):
     library = LIBRARIES["crewai"]
-    hooks = MappingProxyType({"crewai": f"{__name__}.hooks"})
+    hooks = MappingProxyType(
+        {
+            # Older releases set the global tracer provider while `crewai` is still being imported.
+            "crewai.telemetry.telemetry": f"{__name__}.usage_telemetry",
+            "crewai": f"{__name__}.hooks",
+        }
+    )
