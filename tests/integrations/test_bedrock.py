@@ -13,6 +13,7 @@ from opentelemetry_prism.timeline import summarize_run
 from tests.integrations.subject import CANARY
 from tests.support.bedrock_server import boto3_client, requests, serve_bedrock
 from tests.support.model_server import Reply, ToolCall, Usage
+from tests.support.priced_replies import HAS_EVERY_RATE
 
 pytest.importorskip("boto3")
 
@@ -46,6 +47,11 @@ def facts(telemetry, *keys):
     return [tuple(map(span.attributes.get, keys)) for span in telemetry.spans]
 
 
+def assert_priced(telemetry):
+    if HAS_EVERY_RATE:  # The oldest price table lacks Nova.
+        assert summarize_run(telemetry.spans).cost.amount > 0
+
+
 def converse(client, streams, **request):
     return list(client.converse_stream(**request)["stream"]) if streams else client.converse(**request)
 
@@ -66,7 +72,7 @@ def test_converse_has_its_settings_cache_counts_and_price(server, client, teleme
     ]
     assert facts(telemetry, "gen_ai.request.max_tokens", "gen_ai.request.top_p") == [(9, 0.5)]
     assert facts(telemetry, "gen_ai.response.finish_reasons") == [(("end_turn",),)]
-    assert summarize_run(telemetry.spans).cost.amount > 0
+    assert_priced(telemetry)
 
 
 @both_ways
@@ -208,7 +214,7 @@ def test_an_arns_account_is_left_out(client, telemetry):
     arn = "arn:aws:bedrock:us-east-1:{}:inference-profile/us.amazon.nova-pro-v1:0"
     client.converse(**CONVERSE | {"modelId": arn.format("123456789012")})
     assert [span.name for span in telemetry.spans] == [f"chat {arn.format('')}"]
-    assert summarize_run(telemetry.spans).cost.amount > 0
+    assert_priced(telemetry)
 
 
 def test_another_service_has_no_span(server, client, telemetry):

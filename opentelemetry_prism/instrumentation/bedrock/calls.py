@@ -45,8 +45,9 @@ def _call(operation: str, given: Json) -> _Call | None:
     if operation.startswith("Converse"):
         return _Call(ConverseReader, {**given, **known})
     body = _parsed(given.get("body"))
-    api = invoke.reader_for(model, body)
-    return api and _Call(api, {**body, **known, "guardrailConfig": given.get("guardrailIdentifier")})
+    if (api := invoke.reader_for(model, body)) is None:
+        return None
+    return _Call(api, {**body, **known, "guardrailConfig": given.get("guardrailIdentifier")})
 
 
 def _parsed(body: object) -> Json:
@@ -73,4 +74,4 @@ def begin(arguments: Arguments, known_peers: Mapping[str, peers.Peer]) -> Attemp
         number=call.attempts,
         known_peers=known_peers,
     )
-    return sending and sending.attempt
+    return None if sending is None else sending.attempt

@@ -61,6 +61,7 @@ def _follow(attempt: Attempt, http: Any, parsed: dict[str, Any], operation: str)
         attempt.reader.read_body(parsed)
         return False
     attempt._last_seen = time.time_ns()
+    watched: object
     if attempt.streams:
         key = "stream" if "stream" in parsed else "body"
         watched = (AsyncStream if hasattr(parsed[key], "__aiter__") else Stream)(parsed[key], attempt)
@@ -81,5 +82,5 @@ def _follow(attempt: Attempt, http: Any, parsed: dict[str, Any], operation: str)
 def _when_dropped(holder: object, attempt: Attempt, finish: Callable[[], None]) -> None:
     """A forked child has a copy of the holder, but the span is its parent's to end."""
     process = os.getpid()
-    weakref.finalize(holder, lambda: os.getpid() == process and finish()).atexit = False
+    weakref.finalize(holder, lambda: finish() if os.getpid() == process else None).atexit = False
     unfinished.cancel_at_exit(attempt)
