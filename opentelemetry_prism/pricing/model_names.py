@@ -87,7 +87,13 @@ def _readings(seller: str | None, model: str) -> Iterator[tuple[str | None, str]
     if "@" in name:
         yield seller, name.replace("@", "-")
         yield seller, without_release(name)
+    # Bedrock's OpenAI-compatible endpoint names these without their only version.
+    if seller == "aws" and name.startswith("openai.gpt-oss-"):
+        yield seller, f"{name}-1:0"
     prefix, _, rest = name.partition("/")
+    # Vertex AI puts the maker before an open model that it serves.
+    if seller == "google" and rest.endswith("-maas"):
+        yield seller, rest
     if rest and seller in (None, _seller(prefix)):
         yield from _readings(_seller(prefix), rest)
 

@@ -11,6 +11,7 @@ from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.clients import attempts, peers, reading, sending
 from opentelemetry_prism.instrumentation.clients.reader import Json
 from opentelemetry_prism.instrumentation.features import Feature
+from opentelemetry_prism.instrumentation.openai.providers import provider_name
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 
 _CLIENT = "anthropic._base_client"
@@ -19,6 +20,13 @@ _ITSELF = peers.Peer("An anthropic client with a tracer_provider of its own", re
 _CHOOSING = Guard("Reading an anthropic client's tracing options")
 _BEDROCK_PATH = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
 _VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)(.+):(?:raw|(stream)Raw)Predict$")
+# By what a host is to the `openai` client. On Azure, Claude is Foundry's under each of a resource's names.
+_CLOUDS = {
+    "aws.bedrock": "aws.bedrock",
+    "gcp.vertex_ai": "gcp.vertex_ai",
+    "azure.ai.openai": "azure.ai.inference",
+    "azure.ai.inference": "azure.ai.inference",
+}
 
 
 def _own_tracer(wrapped: Callable[..., Any], _: None, args: Arguments, kwargs: Keywords) -> Any:
@@ -47,11 +55,13 @@ def _request(options: Any) -> Json | None:
 
 
 def _provider(client: Any) -> str:
-    if named := getattr(client, "_gen_ai_provider_name", None):
-        return str(named)
     if is_a(client, "BaseBedrockClient", "BaseMantleClient"):
         return "aws.bedrock"
-    return "gcp.vertex_ai" if is_a(client, "BaseVertexClient") else "anthropic"
+    if is_a(client, "BaseVertexClient"):
+        return "gcp.vertex_ai"
+    if is_a(client, "BaseFoundryClient"):
+        return "azure.ai.inference"
+    return _CLOUDS.get(provider_name(client.__class__, client.base_url.host), "anthropic")
 
 
 def _begin(client: Any, request: Json, number: int, peer: peers.Peer | None = None) -> Step | None:

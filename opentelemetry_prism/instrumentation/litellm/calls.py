@@ -46,6 +46,8 @@ _READING = Guard("Reading a LiteLLM response")
 class Call(FallbackCall):
     # False for a mock response, a cache hit, and a call that fails before it has a request.
     is_sent = False
+    # The provider, for an `openai` client whose host does not tell it.
+    routed_to: str | None = None
     is_reading = False
     has_chunks = False
     _attempt: Attempt | None = None
@@ -67,7 +69,8 @@ class Call(FallbackCall):
     def sending(self, details: Json, address: object = None) -> None:
         """LiteLLM has chosen the model and the provider, and is about to call it."""
         provider: Any = details.get("custom_llm_provider")
-        self._arguments = (details["model"], _PROVIDERS.get(provider, provider), *self._arguments[2:])
+        self.routed_to = _PROVIDERS.get(provider, provider)
+        self._arguments = (details["model"], self.routed_to, *self._arguments[2:])
         self._address = str(address).partition("?")[0]
         was_sent, self.is_sent = self.is_sent, True
         if self._reader.keeps_content and not was_sent:
@@ -75,10 +78,10 @@ class Call(FallbackCall):
 
     def post(self, address: str, body: object, streams: bool) -> Step | None:
         url, (model, provider, *_) = httpx.URL(address), self._arguments
-        api = wire.reader_for(url.path)
+        api = wire.reader_for(url.path, str(model))
         if api is None or api.operation != self._reader.operation:
             # LiteLLM also posts for access tokens and for facts about a model.
-            is_ours = address.partition("?")[0] == self._address
+            is_ours = api is not None or address.partition("?")[0] == self._address
             return contextlib.nullcontext(partial(self._receive, streams)) if is_ours else None
         self._end_attempt(None, None)
         self._attempts += 1
@@ -163,6 +166,8 @@ class Call(FallbackCall):
         if streams:
             response._decoder = wire.Tap(response, note)
         else:
+            if (usage := wire.usage_in_headers(response.headers)) is not None:
+                self._usage[self._attempts] = usage
             note(wire.parse(response.content))
 
     def _note_usage(self, number: int, body: Json) -> None:

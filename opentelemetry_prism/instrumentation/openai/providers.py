@@ -3,15 +3,22 @@
 import functools
 from fnmatch import fnmatchcase
 
+from opentelemetry_prism.tracing import ambient
+
 _HOSTS = {
     "*.openai.azure.com": "azure.ai.openai",
+    "*.openai.azure.us": "azure.ai.openai",
+    "*.openai.azure.cn": "azure.ai.openai",
     "*.cognitiveservices.azure.com": "azure.ai.openai",
+    "*.api.cognitive.microsoft.com": "azure.ai.openai",
     "*.azure-api.net": "azure.ai.openai",
     "*.ai.azure.com": "azure.ai.inference",
     "bedrock*.amazonaws.com": "aws.bedrock",
+    "*.bedrock*.vpce.amazonaws.com": "aws.bedrock",
     "bedrock*.api.aws": "aws.bedrock",
     "generativelanguage.googleapis.com": "gcp.gemini",
     "*aiplatform.googleapis.com": "gcp.vertex_ai",
+    "aiplatform.*.rep.googleapis.com": "gcp.vertex_ai",
     "api.anthropic.com": "anthropic",
     "api.cohere.ai": "cohere",
     "api.cohere.com": "cohere",
@@ -61,10 +68,21 @@ _CLIENTS = {
     "BedrockOpenAI": "aws.bedrock",
     "AsyncBedrockOpenAI": "aws.bedrock",
 }
+_CLOUDS = ("aws.bedrock", "azure.ai.inference", "azure.ai.openai", "gcp.vertex_ai")
+
+
+def provider_name(client: type, host: str) -> str:
+    return _known(client, host) or _routed() or "openai"
 
 
 @functools.lru_cache(maxsize=256)
-def provider_name(client: type, host: str) -> str:
+def _known(client: type, host: str) -> str | None:
     names = [_CLIENTS[kind.__name__] for kind in client.__mro__ if kind.__name__ in _CLIENTS]
     names += [name for pattern, name in _HOSTS.items() if fnmatchcase(host, pattern)]
-    return names[0] if names else "openai"
+    return names[0] if names else None
+
+
+def _routed() -> str | None:
+    """LiteLLM knows which cloud is behind a gateway, though it may call it with a plain client."""
+    provider: str | None = getattr(ambient.current().get(ambient.FALLBACK), "routed_to", None)
+    return provider if provider in _CLOUDS else None
