@@ -20,12 +20,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.journals import ROOT
-from benchmarks.peers.contenders import BASELINE, FLOOR, NOISE, OURS, PEERS, Contender
+from benchmarks.peers.contenders import BASELINE, FLOOR, NOISE, OURS, PEERS, PEERS_APART, Contender
 from benchmarks.sink import Sink, sink
 
 
 class Measure(NamedTuple):
     library: str
+    # A module of this package, and its function that makes the work.
     workload: str
     batch: int
     # With a delay in the model's answer, wall time is measured.
@@ -33,17 +34,20 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "plain": Measure("openai", "plain", 256),
-    "stream": Measure("openai", "stream", 48),
-    "langgraph": Measure("langchain", "langgraph", 32),
-    "agents": Measure("agents", "openai_agents", 32),
-    "langgraph-wall": Measure("langchain", "langgraph", 4, 0.02),
-    "agents-wall": Measure("agents", "openai_agents", 4, 0.02),
+    "plain": Measure("openai", "workloads:plain", 256),
+    "stream": Measure("openai", "workloads:stream", 48),
+    "langgraph": Measure("langchain", "workloads:langgraph", 32),
+    "agents": Measure("agents", "workloads:openai_agents", 32),
+    "bedrock": Measure("bedrock", "bedrock:converse", 128),
+    "crew": Measure("crewai", "crew:crew", 8),
+    "langgraph-wall": Measure("langchain", "workloads:langgraph", 4, 0.02),
+    "agents-wall": Measure("agents", "workloads:openai_agents", 4, 0.02),
 }
 
 
 class Worker:
     def __init__(self, contender: Contender, measure: Measure, backend: Sink, stack: ExitStack) -> None:
+        contender.install()
         self.name, self._measure, self._backend = contender.name, measure, backend
         journal = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         module = contender.modules[measure.library]
@@ -85,7 +89,7 @@ def interleaved(jobs: dict, rounds: int) -> dict[str, float]:
 def compare(measure: Measure, backend: Sink, rounds: int, others: Sequence[Contender]) -> None:
     with ExitStack() as stack:
         workers = [
-            Worker(each, measure, backend, stack)
+            Worker(each.with_library(measure.library), measure, backend, stack)
             for each in (BASELINE, NOISE, *others, OURS)
             if measure.library in each.modules
         ]
@@ -119,6 +123,8 @@ def compare_start_up(backend: Sink, rounds: int, others: Sequence[Contender]) ->
     with tempfile.TemporaryDirectory() as journal:
         slow = [peer for peer in others if peer in PEERS and "logfire" not in peer.modules.values()]
         quick = [BASELINE, NOISE, *(each for each in others if each.commit), OURS]
+        for contender in (*slow, *quick):
+            contender.install()
         for seconds in (starts([BASELINE, *slow], 3), starts(quick, rounds)):
             for name, taken in seconds.items():
                 print(f"  {name:16}{taken * 1000:10,.0f} ms {taken / seconds[BASELINE.name]:6.2f}x")
@@ -135,11 +141,9 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.measures) - set(names):
         parser.error(f"no such measure: {', '.join(unknown)}")
-    others = (FLOOR, *PEERS)
+    others = (FLOOR, *PEERS, *PEERS_APART)
     if options.beside:
         others = (replace(OURS, name=options.beside, folder=OURS.name, commit=options.beside),)
-    for contender in (BASELINE, OURS, *others):
-        contender.install()
     with sink() as backend:
         for name in options.measures or names:
             print(name, flush=True)

@@ -3,15 +3,19 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks import earlier
 from benchmarks.journals import ROOT, environment
+from benchmarks.peers import crew
 
 _ENVIRONMENTS = Path.home() / ".cache" / "opentelemetry-prism-benchmarks"
-LIBRARIES = ("openai", "langchain", "agents")
+LIBRARIES = ("openai", "langchain", "agents", "bedrock", "crewai")
 _FRAMEWORKS = ("openai>=3.76", "openai-agents", "langchain", "langchain-openai")
+# These have environments apart, since CrewAI holds `openai` back. OpenInference is the one peer there.
+_APART = {"bedrock": ("boto3",), "crewai": ("crewai", "httpx2")}
+_OPENINFERENCE_APART = {"bedrock": ("bedrock",), "crewai": ("crewai", "openai")}
 _STOCK = ("opentelemetry-distro", "opentelemetry-exporter-otlp-proto-http")
 # Content off, and nothing sent to a library's makers.
 _SWITCHES = {
@@ -22,6 +26,7 @@ _SWITCHES = {
     "LOGFIRE_SEND_TO_LOGFIRE": "false",
     "LANGSMITH_TRACING": "false",
     "DO_NOT_TRACK": "1",
+    **crew.SWITCHES,
     **{
         f"OPENINFERENCE_HIDE_{part}": "true"
         for part in ("INPUTS", "OUTPUTS", "LLM_INVOCATION_PARAMETERS", "LLM_TOOLS")
@@ -41,10 +46,17 @@ class Contender:
     modules: dict[str, str] = field(default_factory=dict)
     folder: str = ""
     commit: str = ""
+    frameworks: tuple[str, ...] = _FRAMEWORKS
 
     @property
     def bin(self) -> Path:
         return _ENVIRONMENTS / (self.folder or self.name) / "bin"
+
+    def with_library(self, library: str) -> "Contender":
+        """This contender, in the environment that has the library."""
+        if library not in _APART:
+            return self
+        return replace(self, folder=f"{self.folder or self.name}-{library}", frameworks=_APART[library])
 
     def install(self) -> None:
         """An environment is kept from run to run. Delete it to get newer versions."""
@@ -53,7 +65,7 @@ class Contender:
                 raise SystemExit("This benchmark builds its environments with uv: pip install uv")
             subprocess.run([uv, "venv", "--quiet", "--clear", self.bin.parent], check=True)
             install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", self.bin.parent]
-            subprocess.run([*install, *_FRAMEWORKS, *self.packages], check=True)
+            subprocess.run([*install, *self.frameworks, *self.packages], check=True)
             done.touch()
 
     def variables(self, journal: Path, url: str) -> dict[str, str]:
@@ -72,6 +84,13 @@ def _family(name: str, package: str, module: str) -> Contender:
     return Contender(name, (*_STOCK, *packages), modules)
 
 
+def _openinference(library: str, parts: tuple[str, ...]) -> Contender:
+    """Its CrewAI package leaves model calls to its openai package."""
+    packages = (f"openinference-instrumentation-{part}" for part in parts)
+    modules = ",".join(f"openinference.instrumentation.{part}:" for part in parts)
+    return Contender("OpenInference", (*_STOCK, *packages), {library: modules})
+
+
 _NOTHING = dict.fromkeys(LIBRARIES, "")
 BASELINE = Contender("baseline", _STOCK, _NOTHING)
 NOISE = Contender("baseline again", _STOCK, _NOTHING, folder="baseline")
@@ -84,3 +103,4 @@ PEERS = (
     # It traces LangGraph only through LangSmith's client.
     Contender("Logfire", ("logfire>=6",), {"openai": "logfire", "agents": "logfire"}),
 )
+PEERS_APART = tuple(_openinference(library, parts) for library, parts in _OPENINFERENCE_APART.items())

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import pkgutil
 import statistics
 import sys
 import time
@@ -11,6 +12,8 @@ from importlib.metadata import entry_points
 
 from opentelemetry import metrics, trace
 from opentelemetry.instrumentation.auto_instrumentation import initialize
+
+from tests.support.loopback import refuse_other_hosts
 
 _TOKEN_TYPES = ("input", "output")
 
@@ -36,6 +39,7 @@ def on_the_floor(work, library: str):
     """What the SDK takes for the work's spans and measurements, with no look at a request or a reply.
 
     A model call has one span and three measurements. An agent's run has two of those and a tool call.
+    A crew has a span around its agent's run.
     """
     tracer, meter = trace.get_tracer("floor"), metrics.get_meter("floor")
     duration, tokens = meter.create_histogram("duration"), meter.create_histogram("tokens")
@@ -54,7 +58,10 @@ def on_the_floor(work, library: str):
         in_span(object)
         in_span(work, _TOKEN_TYPES)
 
-    return partial(in_span, work, _TOKEN_TYPES) if library == "openai" else partial(in_span, steps)
+    if library in ("openai", "bedrock"):
+        return partial(in_span, work, _TOKEN_TYPES)
+    run = partial(in_span, steps)
+    return partial(in_span, run) if library == "crewai" else run
 
 
 def flush() -> None:
@@ -63,14 +70,13 @@ def flush() -> None:
 
 
 def main(library: str, module: str) -> None:
+    refuse_other_hosts()
     switch_on(library, module)
-    from benchmarks.peers import workloads
-
     made = {}
     for line in sys.stdin:
         name, delay, times = json.loads(line)
         if (name, delay) not in made:
-            work = getattr(workloads, name)(delay)
+            work = pkgutil.resolve_name(f"benchmarks.peers.{name}")(delay)
             made[name, delay] = on_the_floor(work, library) if module == "floor" else work
             gc.freeze()  # Or a full collection over the libraries' own objects lands on one batch in many.
         work, walls, began = made[name, delay], [], time.process_time()
