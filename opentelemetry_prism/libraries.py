@@ -29,7 +29,7 @@ LIBRARIES = {
         Library("mistralai", "prism_mistralai", "1.9.10", "3.14.0", ("mistralai",)),
         Library("groq", "prism_groq", "0.32.0", "1.7.0", ("groq",)),
         Library("cohere", "prism_cohere", "5.18.0", "7.4.0", ("cohere",)),
-        Library("crewai", "prism_crewai", "0.201.1", "1.15.56", ("crewai", "crewai_*")),
+        Library("crewai", "prism_crewai", "0.201.1", "1.15.44", ("crewai", "crewai_*")),
         Library(
             "openai-agents",
             "prism_openai_agents",
@@ -70,35 +70,62 @@ class Framework(NamedTuple):
     # The package that traces it. None if it makes spans of its own.
     instrumentor: str | None
     loggers: tuple[str, ...]
+    # How the names of its tracers and meters begin.
+    scopes: tuple[str, ...]
+    # The variable without which its agents make no spans.
+    switch: str | None = None
 
 
-_OPENINFERENCE = "openinference-instrumentation"
+def _openinference(name: str, floor: str, newest: str, module: str, *loggers: str) -> Framework:
+    package = f"openinference-instrumentation-{module.replace('_', '-')}"
+    return Framework(name, floor, newest, package, loggers, (f"openinference.instrumentation.{module}",))
+
 
 FRAMEWORKS = {
     framework.name: framework
     for framework in (
-        Framework("google-adk", "1.15.1", "2.17.1", None, ("google_adk", "google.adk")),
-        Framework("strands-agents", "1.10.0", "1.70.0", None, ("strands", "strands_*")),
-        Framework("agent-framework-core", "1.0.0b251001", "1.26.0", None, ("agent_framework*",)),
-        Framework("semantic-kernel", "1.37.0", "1.45.0", None, ("semantic_kernel",)),
-        Framework("smolagents", "1.22.0", "1.26.0", f"{_OPENINFERENCE}-smolagents", ("smolagents",)),
-        Framework("dspy", "3.0.3", "3.5.1", f"{_OPENINFERENCE}-dspy", ("dspy",)),
-        Framework("haystack-ai", "2.18.1", "3.4.1", f"{_OPENINFERENCE}-haystack", ("haystack", "haystack_*")),
-        Framework("agno", "2.1.0", "3.1.10", f"{_OPENINFERENCE}-agno", ("agno", "agno-*")),
         Framework(
-            "autogen-agentchat", "0.7.5", "0.7.5", f"{_OPENINFERENCE}-autogen-agentchat", ("autogen_*",)
+            "google-adk", "1.15.1", "2.17.1", None, ("google_adk", "google.adk"), ("gcp.vertex.agent",)
         ),
+        Framework("strands-agents", "1.10.0", "1.70.0", None, ("strands", "strands_*"), ("strands.",)),
+        Framework(
+            "agent-framework-core",
+            "1.0.0b251001",
+            "1.26.0",
+            None,
+            ("agent_framework*",),
+            ("agent_framework",),
+        ),
+        Framework(
+            "semantic-kernel",
+            "1.37.0",
+            "1.45.0",
+            None,
+            ("semantic_kernel",),
+            ("semantic_kernel.",),
+            "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS",
+        ),
+        Framework("autogen-core", "0.7.5", "0.7.5", None, ("autogen_core",), ("autogen-core",)),
+        _openinference("smolagents", "1.22.0", "1.26.0", "smolagents", "smolagents"),
+        _openinference("dspy", "3.0.3", "3.5.1", "dspy", "dspy"),
+        _openinference("haystack-ai", "2.18.1", "3.4.1", "haystack", "haystack", "haystack_*"),
+        _openinference("agno", "2.1.0", "3.1.10", "agno", "agno", "agno-*"),
+        _openinference("autogen-agentchat", "0.7.5", "0.7.5", "autogen_agentchat", "autogen_*"),
+    )
+}
+# Our integrations for what a framework's instrumentor leaves out.
+SUPPLEMENTS = {
+    row.name: Library(row.name, entry_point, row.floor, row.newest, row.loggers)
+    for row, entry_point in (
+        (FRAMEWORKS["dspy"], "prism_dspy"),
+        (FRAMEWORKS["haystack-ai"], "prism_haystack"),
     )
 }
 
-# Frameworks that make OpenTelemetry spans of their own.
-SELF_TRACING = (*(row.name for row in FRAMEWORKS.values() if row.instrumentor is None), "autogen-core")
 # Model clients and agent frameworks that we do not trace, so that `doctor` can name them.
 UNTRACED = (
     *("ai21", "azure-ai-inference", "cerebras-cloud-sdk", "dashscope", "fireworks-ai"),
     *("google-generativeai", "ibm-watsonx-ai", "replicate", "together"),
     *("voyageai", "writer-sdk", "xai-sdk"),
     *("ag2", "beeai-framework", "camel-ai", "letta", "livekit-agents", "pyautogen"),
-    # Unless their instrumentor is installed.
-    *(row.name for row in FRAMEWORKS.values() if row.instrumentor),
 )

@@ -13,6 +13,8 @@ from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk.compat import log_records
 from opentelemetry_prism.sdk.compat.log_records import LogParts, counted
+from opentelemetry_prism.sdk.copied_spans import copy_of
+from opentelemetry_prism.sdk.framework_spans import FrameworkSpans
 
 _GUARD = Guard("The processor behind GenAIFilterProcessor")
 
@@ -26,10 +28,12 @@ class GenAIFilterProcessor(SpanProcessor):
     def __init__(self, other: Any, filter: GenAIAttributeFilter | None = None) -> None:
         self._other = other
         self._filter = filter or GenAIAttributeFilter.from_settings(settings.load())
+        self._frameworks = FrameworkSpans()
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         """The live span goes through as it is, since a processor may set attributes on it."""
         self._filter.note_start(span, parent_context)
+        self._frameworks.start(span)
         with _GUARD:
             self._other.on_start(span, parent_context=parent_context)
 
@@ -40,6 +44,8 @@ class GenAIFilterProcessor(SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         with _GUARD:
+            if self._frameworks.open:
+                span = self._frameworks.end(span)
             self._other.on_end(filtered_copy(span, self._filter))
 
     def enabled(self, **question: Any) -> bool:
@@ -69,10 +75,9 @@ class GenAIFilterProcessor(SpanProcessor):
 def filtered_copy(span: ReadableSpan, filter: GenAIAttributeFilter) -> ReadableSpan:
     """An SDK span that any exporter can take, with only what passes the filter."""
     kept = filter.filter_span(span)
-    made = _CopiedSpan(
+    return copy_of(
+        span,
         name=kept.name,
-        context=span.context,
-        parent=span.parent,
         resource=_masked_resource(span.resource, filter),
         attributes=kept.attributes,
         events=[
@@ -80,24 +85,9 @@ def filtered_copy(span: ReadableSpan, filter: GenAIAttributeFilter) -> ReadableS
             for event in kept.events
         ],
         links=[Link(link.context, counted(link.attributes, link.dropped_attributes)) for link in kept.links],
-        kind=span.kind,
         status=Status(span.status.status_code, kept.status_text),
-        start_time=span.start_time,
-        end_time=span.end_time,
         instrumentation_scope=_masked_scope(span.instrumentation_scope, filter),
     )
-    made.dropped_attributes = span.dropped_attributes
-    made.dropped_events = span.dropped_events
-    made.dropped_links = span.dropped_links
-    return made
-
-
-class _CopiedSpan(ReadableSpan):
-    """Carries the counts of what the SDK's limits dropped from the original."""
-
-    dropped_attributes: int = 0
-    dropped_events: int = 0
-    dropped_links: int = 0
 
 
 def _filtered_log(original: Any, filter: GenAIAttributeFilter) -> Any:

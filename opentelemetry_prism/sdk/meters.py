@@ -24,6 +24,7 @@ from opentelemetry_prism.export.endpoint import Endpoint
 from opentelemetry_prism.forks import importing
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.sdk.compat import forked
+from opentelemetry_prism.sdk.framework_meters import JoiningMeterProvider
 from opentelemetry_prism.sdk.lean_points import LeanPoint
 from opentelemetry_prism.sdk.views import low_cardinality_views
 from opentelemetry_prism.tracing import metrics
@@ -79,7 +80,7 @@ def meter_provider(resource: Resource, endpoint: Endpoint | None, others: list[A
     ]
     metrics.point_class = LeanPoint
     provider = forked.build(
-        MeterProvider, readers, resource, views=low_cardinality_views(), shutdown_on_exit=False
+        JoiningMeterProvider, readers, resource, views=low_cardinality_views(), shutdown_on_exit=False
     )
     forked.watch_instruments(provider)
     return provider

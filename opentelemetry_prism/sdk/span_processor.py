@@ -14,6 +14,7 @@ from opentelemetry_prism.journal.format import Kind
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk import last_signal
 from opentelemetry_prism.sdk.compat import late_gevent
+from opentelemetry_prism.sdk.framework_spans import SCOPES, FrameworkSpans
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
 from opentelemetry_prism.tracing import endings
@@ -61,6 +62,7 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
     def __init__(self, filter: GenAIAttributeFilter | None = None) -> None:
         config = settings.load()
         super().__init__(config, configured_destinations(config), filter)
+        self._frameworks = FrameworkSpans()
         last_signal.watch(shut_down=self.shutdown, flush=self._flush_before_a_handler)
 
     def _flush_before_a_handler(self) -> None:
@@ -72,7 +74,13 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if self._recorder is None:
             return
-        if _is_worth_showing_while_open(span):
+        scope = span.instrumentation_scope
+        name = (scope is not None and scope.name) or ""
+        ours = name == SCOPE_NAME
+        follows = self._frameworks.open or (not ours and name.startswith(SCOPES))
+        if follows and (corrected := self._frameworks.start(span)):
+            self._recorder.record(Kind.START, corrected)
+        elif ours or OPERATION in (span.attributes or ()):
             self._recorder.record(Kind.START, span)
         else:
             self._recorder.filter.note_start(span, parent_context)
@@ -80,6 +88,8 @@ class PrismSpanProcessor(Pipeline, SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         if self._recorder:
             try:
+                if self._frameworks.open:
+                    span = self._frameworks.end(span)
                 self._recorder.record(_SPAN, span)
             except BaseException:  # An interrupt. The journal takes a span only once.
                 self._recorder.record(_SPAN, span)
@@ -91,6 +101,7 @@ class ConfiguredSpanProcessor(PrismSpanProcessor):
 
     def __init__(self, config: settings.Settings, targets: tuple[Destination, ...]) -> None:
         Pipeline.__init__(self, config, targets, None)
+        self._frameworks = FrameworkSpans(measures=True)
 
     def send_until(self, deadline: float) -> None:
         endings.finish_put_off()
@@ -101,8 +112,3 @@ class ConfiguredSpanProcessor(PrismSpanProcessor):
         endings.finish_put_off()
         if self._recorder:
             self._recorder.delivery.begin_exit(began)
-
-
-def _is_worth_showing_while_open(span: Span) -> bool:
-    scope = span.instrumentation_scope
-    return (scope is not None and scope.name == SCOPE_NAME) or OPERATION in (span.attributes or ())

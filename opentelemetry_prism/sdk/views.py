@@ -62,6 +62,9 @@ _LABELS = {
     "llm.*": _GENAI,
     "operation.cost": _GENAI,
     "mcp.*": _MCP,
+    # Their own labels can hold a tool's arguments, or an id for each call.
+    "agent_framework.*": (*_GENAI, "agent_framework.function.name"),
+    "strands.*": (*_GENAI, "tool_name"),
     names.WORKFLOW_DURATION: (names.WORKFLOW_ID, names.WORKFLOW_STATUS),
     names.FEEDBACK_COUNT: (names.FEEDBACK_RATING_BUCKET, names.FEEDBACK_LINKED),
     names.EVALUATION_COUNT: (names.EVALUATION_STATUS,),

@@ -62,6 +62,7 @@ _KIND_WORDS = {
     Kind.MODEL: (
         *(names.CHAT, names.EMBEDDINGS, names.GENERATE_CONTENT, "text_completion"),
         *("llm", "completion", "generation", "embedding"),
+        *("chat.completions", "chat.streaming_completions", "text.completions", "text.streaming_completions"),
     ),
 }
 _KINDS = {word: kind for kind, words in _KIND_WORDS.items() for word in words}
@@ -159,7 +160,14 @@ _DIGITS = re.compile("[0-9]{1,18}")
 KIND_MARKERS = tuple(key.encode() for key in (*_KIND_KEYS, names.REQUEST_MODEL))
 # The keys that decide an operation's kind and name.
 OPERATION_KEYS = tuple(
-    dict.fromkeys([*_KIND_KEYS, *(key for keys in _NAME_KEYS.values() for key in keys), names.TOOL_SERVED])
+    dict.fromkeys(
+        [
+            *_KIND_KEYS,
+            *(key for keys in _NAME_KEYS.values() for key in keys),
+            names.TOOL_SERVED,
+            names.NODE_KIND,
+        ]
+    )
 )
 TOKEN_KEYS = tuple(_USAGE_KEYS[field] for field in ("input_tokens", "output_tokens", "cache_read_tokens"))
 
@@ -172,6 +180,8 @@ def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Ope
     for word in reversed(words):
         kind = _KINDS.get(word, kind)
     kind = _KINDS_BY_SPAN_NAME.get(span_name.partition(" ")[0], kind)
+    if kind is Kind.WORKFLOW and names.NODE_KIND in attributes:  # A framework's chain inside a run.
+        kind = Kind.NODE
     if get(names.TOOL_SERVED) is True:  # In a run, the caller's span above it is the call.
         kind = Kind.OTHER
     run_total = _usage(attributes, _RUN_USAGE_FIELDS)

@@ -210,10 +210,10 @@ class ModelCall(Scope):
         call, given = (self.operation, self.provider, self.model), self._given
         known = {**given, **self._buffered} if isinstance(given, dict) else self._buffered
         counted, duration = self._buffered, None if self._is_wrapper else seconds
-        measurements.add((_measure, recorder, call, known, counted, duration, self.error_type, context))
+        measurements.add((measure, recorder, call, known, counted, duration, self.error_type, context))
 
 
-def _measure(
+def measure(
     recorder: metrics.Recorder,
     call: metrics.LabelValues,
     known: Attributes,
@@ -222,6 +222,7 @@ def _measure(
     error_type: str | None,
     context: Context,
 ) -> None:
+    """For `measurements`. `call` is the operation, provider and model, and a wrapper has no `seconds`."""
     call += (
         values.text(known.get(c.RESPONSE_MODEL)),
         values.text(known.get(c.SERVER_ADDRESS)),

@@ -78,3 +78,34 @@ def test_a_release_that_lacks_one_hook_is_partly_traced(package, monkeypatch):
     package("sitecustomize", "1.0", source=source)
     level, detail = verdict("openai")
     assert level == "problem" and detail.startswith("partly traced, without errors inside streams. ")
+
+
+def test_an_untraced_framework_is_given_the_package_to_install(package, monkeypatch):
+    name = "openinference-instrumentation-haystack"
+    package("haystack-ai", "2.20")
+    level, detail = verdict("haystack-ai")
+    assert level == "problem" and f"`pip install {name}`" in detail
+    plugin = "[opentelemetry_instrumentor]\nhaystack = other:Instrumentor"
+    package(name, "1.0", requires=['haystack-ai>=2.18; extra == "instruments"'], entry_points=plugin)
+    assert verdict("haystack-ai") == ("ok", f"traced by {name}")
+    monkeypatch.setenv("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", "*")
+    assert verdict("haystack-ai") == ("note", f"not traced: {name} is disabled")
+
+
+def test_a_framework_that_is_too_old_for_its_instrumentor_is_told_so(package):
+    name, plugin = (
+        "openinference-instrumentation-agno",
+        "[opentelemetry_instrumentor]\nagno = other:Instrumentor",
+    )
+    package("agno", "2.1")
+    package(name, "1.0", requires=['agno>=2.7; extra == "instruments"'], entry_points=plugin)
+    assert verdict("agno") == ("problem", f"not traced: {name} 1.0 needs agno>=2.7")
+
+
+def test_a_framework_whose_tracing_is_off_by_default_is_given_its_variable(package, monkeypatch):
+    variable = "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS"
+    package("semantic-kernel", "1.40")
+    level, detail = verdict("semantic-kernel")
+    assert level == "note" and f"{variable}=true" in detail
+    monkeypatch.setenv(variable, "true")
+    assert verdict("semantic-kernel")[0] == "ok"

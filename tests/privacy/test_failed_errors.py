@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 import opentelemetry_prism as prism
-from opentelemetry_prism.libraries import LIBRARIES
+from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES
 from opentelemetry_prism.privacy import failed_errors
 from tests.support.model_server import ModelServer, Reply
 from tests.support.processes import run_app
@@ -116,7 +116,7 @@ for _ in range(2):
     assert b"CANARY" not in sent(receiver, "logs")
 
 
-@pytest.mark.parametrize("library", LIBRARIES.values(), ids=LIBRARIES)
+@pytest.mark.parametrize("library", (LIBRARIES | FRAMEWORKS).values(), ids=LIBRARIES | FRAMEWORKS)
 def test_a_traced_librarys_logger_loses_its_text(library):
     assert library.loggers
     for name in library.loggers:

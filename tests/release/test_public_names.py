@@ -130,8 +130,9 @@ ROUTES = """
     runs runs/{id} trajectories trajectories/{id}
 """
 LIBRARIES = """
-    anthropic chromadb claude_agent_sdk google_genai langchain langgraph litellm llama_index mcp openai
-    openai_agents pydantic_ai qdrant sentence_transformers threads
+    aiobotocore anthropic bedrock chromadb claude_agent_sdk cohere crewai dspy google_genai groq haystack
+    langchain langgraph litellm llama_index mcp mistralai ollama openai openai_agents pydantic_ai qdrant
+    sentence_transformers threads
 """
 
 

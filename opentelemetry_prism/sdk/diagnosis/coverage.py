@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from opentelemetry_prism import settings
-from opentelemetry_prism.libraries import LIBRARIES, SELF_TRACING, UNTRACED, Library
+from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES, UNTRACED, Framework, Library
 from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
 
 _Installed = Mapping[str, Distribution]
@@ -35,7 +35,7 @@ def libraries() -> list[Finding]:
         return Finding("libraries", f"{name} {installed[name].version}", *_verdict(name, installed))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(check, filter(installed.__contains__, [*LIBRARIES, *SELF_TRACING, *UNTRACED])))
+        return list(pool.map(check, filter(installed.__contains__, [*LIBRARIES, *FRAMEWORKS, *UNTRACED])))
 
 
 def _verdict(name: str, installed: _Installed) -> _Verdict:
@@ -46,15 +46,31 @@ def _verdict(name: str, installed: _Installed) -> _Verdict:
         return f"traced by {other}", Level.OK
     if library:
         return f"not traced: {library.entry_point} is disabled", Level.NOTE
-    if name in SELF_TRACING:
-        return "traced by its own spans, if they are switched on", Level.OK
-    if name == "boto3":  # Most programs that have it call no model with it.
-        return "not traced: this matters only if you call Bedrock with it", Level.NOTE
+    if name in FRAMEWORKS:
+        return _without_instrumentor(FRAMEWORKS[name], installed)
     return (
         "not traced, unless a traced framework calls it. Install an OpenTelemetry instrumentation for it, "
         "or mark its work with prism.agent and prism.model_call",
         Level.PROBLEM,
     )
+
+
+def _without_instrumentor(framework: Framework, installed: _Installed) -> _Verdict:
+    package = framework.instrumentor
+    if framework.switch and (settings.text(framework.switch) or "").lower() not in ("true", "1"):
+        return f"its agents are traced only with {framework.switch}=true", Level.NOTE
+    if package is None:
+        return "traced by its own spans, if they are switched on", Level.OK
+    if package not in installed:
+        return f"not traced, but for its model calls. Run `pip install {package}`", Level.PROBLEM
+    plugins = installed[package].entry_points.select(group="opentelemetry_instrumentor")
+    if plugins and not any(_is_enabled(plugin.name) for plugin in plugins):
+        return f"not traced: {package} is disabled", Level.NOTE
+    needs = " or ".join(
+        f"{each.name}{each.specifier}" for each in _instrumented(installed[package], framework.name)
+    )
+    cause = f"needs {needs}" if plugins and needs else "cannot be loaded by opentelemetry-instrument"
+    return f"not traced: {package} {installed[package].version} {cause}", Level.PROBLEM
 
 
 def _is_enabled(entry_point: str) -> bool:
@@ -103,14 +119,17 @@ def _advice(library: Library, installed: _Installed) -> str:
 
 
 def _other_instrumentors(name: str, installed: _Installed) -> Iterator[str]:
-    """By convention, an instrumentation names its library in the extra `instruments`."""
     for package in installed.values():
         plugins = package.entry_points.select(group="opentelemetry_instrumentor")
         if any(_is_enabled(plugin.name) for plugin in plugins):
-            for wanted in _requirements(package, name):
-                fits = wanted.specifier.contains(installed[name].version, prereleases=True)
-                if fits and "instruments" in str(wanted.marker):
+            for wanted in _instrumented(package, name):
+                if wanted.specifier.contains(installed[name].version, prereleases=True):
                     yield package.name
+
+
+def _instrumented(package: Distribution, name: str) -> Iterator[Requirement]:
+    """By convention, an instrumentation names its library in the extra `instruments`."""
+    return (wanted for wanted in _requirements(package, name) if "instruments" in str(wanted.marker))
 
 
 def _requirements(package: Distribution, name: str) -> Iterator[Requirement]:
