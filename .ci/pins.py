@@ -13,11 +13,14 @@ ROOT = Path(__file__).parents[1]
 
 
 def libraries(end, *groups):
-    table = runpy.run_path(str(ROOT / "opentelemetry_prism" / "libraries.py"))["LIBRARIES"]
+    tables = runpy.run_path(str(ROOT / "opentelemetry_prism" / "libraries.py"))
+    table = tables["LIBRARIES"] | tables["FRAMEWORKS"]
     for group in groups:
         for line in (ROOT / ".ci" / f"{group}.txt").read_text(encoding="utf-8").splitlines():
             library = table.get(line.partition("[")[0])
             yield f"{line}=={getattr(library, end)}" if library else line
+            if instrumentor := getattr(library, "instrumentor", None):
+                yield instrumentor
 
 
 def dependencies():

@@ -115,7 +115,7 @@ def load(name):
     except ModuleNotFoundError as error:
         if name in os.environ.get("PRISM_TEST_REQUIRE", "").split(",") or "prism" in error.name:
             raise
-        pytest.skip(f"{error.name} is not installed")
+        pytest.skip(f"{error.name} is not installed", allow_module_level=True)
 
 
 def tree_of(spans):

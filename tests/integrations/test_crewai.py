@@ -172,7 +172,7 @@ def test_tasks_in_threads_stay_in_a_flows_crew_as_do_lone_agents(app, telemetry)
     assert tokens(telemetry.spans) == app.reported
 
 
-@pytest.mark.skipif(not find_spec("litellm"), reason="needs crewai[litellm]")
+@pytest.mark.skipif(not find_spec("litellm"), reason="litellm is not installed")
 def test_a_model_through_litellm_counts_once(app, telemetry):
     # Without this, LiteLLM may try to download its tokenizer.
     import_module("litellm.litellm_core_utils.default_encoding")
