@@ -9,8 +9,10 @@ import pytest
 import tomli
 from packaging.requirements import Requirement
 
-from opentelemetry_prism.libraries import LIBRARIES
+from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES, SUPPLEMENTS
 from tests.docs.pages import ROOT, text
+
+ROWS = [*LIBRARIES.values(), *FRAMEWORKS.values()]
 
 
 def pins(*arguments):
@@ -22,19 +24,28 @@ def pins(*arguments):
 def test_each_instrumentor_has_its_row():
     ours = [item for item in entry_points(group="opentelemetry_instrumentor") if "prism_" in item.name]
     found = {item.name: list(item.load()().instrumentation_dependencies()) for item in ours}
-    rows = {row.entry_point: [f"{row.name} >= {row.floor}"] for row in LIBRARIES.values()}
+    rows = {row.entry_point: [f"{row.name} >= {row.floor}"] for row in (LIBRARIES | SUPPLEMENTS).values()}
     assert found == rows | {"prism_threads": []}
 
 
+def traced_by(name):
+    if name in LIBRARIES:
+        return f"`{LIBRARIES[name].entry_point}`"
+    theirs = f"`{package}`" if (package := FRAMEWORKS[name].instrumentor) else "Itself"
+    return f"{theirs} and `{SUPPLEMENTS[name].entry_point}`" if name in SUPPLEMENTS else theirs
+
+
 def test_the_manual_has_the_same_table():
-    rows = re.findall(r"^\| \[([\w-]+)\]\S+ \| (\S+) to (\S+) \| `(\w+)`", text("docs/integrations.md"), re.M)
-    assert rows == [(row.name, row.floor, row.newest, row.entry_point) for row in LIBRARIES.values()]
+    rows = re.findall(
+        r"^\| \[([\w-]+)\]\S+ \| (\S+) to (\S+) \| (.+?) \|", text("docs/integrations.md"), re.M
+    )
+    assert rows == [(row.name, row.floor, row.newest, traced_by(row.name)) for row in ROWS]
 
 
 @pytest.mark.parametrize("end", ["floor", "newest"])
 def test_ci_installs_each_library_at_both_ends(end):
     groups = " ".join(re.findall(rf"\(pins {end} ([a-z ]+)\)", text(".ci/run"))).split()
-    assert pins(end, *groups) == {row.name: f"=={getattr(row, end)}" for row in LIBRARIES.values()}
+    assert pins(end, *groups) == {row.name: f"=={getattr(row, end)}" for row in ROWS}
 
 
 def test_ci_installs_each_dependency_at_its_lower_bound():
