@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import subprocess
 import tarfile
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from benchmarks.journals import ROOT
 
 RELEASED = "60b3430"
+_INSTRUMENTOR = re.compile(r"^(prism_\w+) = ", re.M)
 _KEPT = tempfile.TemporaryDirectory()
 
 
@@ -22,3 +24,11 @@ def variables(commit: str) -> dict[str, str]:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     return {"PYTHONPATH": f"{folder}{os.pathsep}{ROOT}", "PYTHONSAFEPATH": "1"}
+
+
+@functools.cache
+def later_instrumentors(commit: str) -> set[str]:
+    """Our entry points that are installed now, and that the commit did not have."""
+    then = subprocess.check_output(["git", "show", f"{commit}:pyproject.toml"], cwd=ROOT, text=True)
+    now = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+    return set(_INSTRUMENTOR.findall(now)) - set(_INSTRUMENTOR.findall(then))

@@ -43,6 +43,8 @@ MEASURES = {
     "langgraph-wall": Measure("langchain", "workloads:langgraph", 4, 0.02),
     "agents-wall": Measure("agents", "workloads:openai_agents", 4, 0.02),
 }
+# Each with the libraries that are installed. The program imports none of them.
+START_UPS = {"start-up": "openai", "start-up-all": "all"}
 
 
 class Worker:
@@ -107,7 +109,7 @@ def compare(measure: Measure, backend: Sink, rounds: int, others: Sequence[Conte
     print(f"  {OURS.name} adds {ratio:.2f}x what {lightest} adds", flush=True)
 
 
-def compare_start_up(backend: Sink, rounds: int, others: Sequence[Contender]) -> None:
+def compare_start_up(backend: Sink, rounds: int, others: Sequence[Contender], library: str) -> None:
     """Logfire has no entry point, so `opentelemetry-instrument` does not load it."""
 
     def start(contender: Contender) -> float:
@@ -121,17 +123,19 @@ def compare_start_up(backend: Sink, rounds: int, others: Sequence[Contender]) ->
         return interleaved({each.name: lambda each=each: start(each) for each in contenders}, times)
 
     with tempfile.TemporaryDirectory() as journal:
-        slow = [peer for peer in others if peer in PEERS and "logfire" not in peer.modules.values()]
+        peers = [peer for peer in others if peer in PEERS and library in peer.modules]
+        slow = [peer for peer in peers if "logfire" not in peer.modules.values()]
         quick = [BASELINE, NOISE, *(each for each in others if each.commit), OURS]
+        quick = [each.with_library(library) for each in quick]
         for contender in (*slow, *quick):
             contender.install()
-        for seconds in (starts([BASELINE, *slow], 3), starts(quick, rounds)):
+        for seconds in (starts([quick[0], *slow], 3), starts(quick, rounds)):
             for name, taken in seconds.items():
                 print(f"  {name:16}{taken * 1000:10,.0f} ms {taken / seconds[BASELINE.name]:6.2f}x")
 
 
 def main() -> None:
-    names = [*MEASURES, "start-up"]
+    names = [*MEASURES, *START_UPS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measures", nargs="*", help=f"Default: all of {', '.join(names)}.")
     parser.add_argument("--rounds", type=int, default=40)
@@ -147,8 +151,8 @@ def main() -> None:
     with sink() as backend:
         for name in options.measures or names:
             print(name, flush=True)
-            if name == "start-up":
-                compare_start_up(backend, options.rounds, others)
+            if name in START_UPS:
+                compare_start_up(backend, options.rounds, others, START_UPS[name])
             else:
                 compare(MEASURES[name], backend, options.rounds, others)
 

@@ -9,12 +9,19 @@ from pathlib import Path
 from benchmarks import earlier
 from benchmarks.journals import ROOT, environment
 from benchmarks.peers import crew
+from opentelemetry_prism import libraries
 
 _ENVIRONMENTS = Path.home() / ".cache" / "opentelemetry-prism-benchmarks"
 LIBRARIES = ("openai", "langchain", "agents", "bedrock", "crewai")
 _FRAMEWORKS = ("openai>=3.76", "openai-agents", "langchain", "langchain-openai")
+_ROWS = (libraries.LIBRARIES | libraries.FRAMEWORKS).values()
 # These have environments apart, since CrewAI holds `openai` back. OpenInference is the one peer there.
-_APART = {"bedrock": ("boto3",), "crewai": ("crewai", "httpx2")}
+_APART = {
+    "bedrock": ("boto3",),
+    "crewai": ("crewai", "httpx2"),
+    # Every library of the version table, but for the one that needs PyTorch.
+    "all": tuple(f"{row.name}>={row.floor}" for row in _ROWS if row.name != "sentence-transformers"),
+}
 _OPENINFERENCE_APART = {"bedrock": ("bedrock",), "crewai": ("crewai", "openai")}
 _STOCK = ("opentelemetry-distro", "opentelemetry-exporter-otlp-proto-http")
 # Content off, and nothing sent to a library's makers.
@@ -70,9 +77,10 @@ class Contender:
 
     def variables(self, journal: Path, url: str) -> dict[str, str]:
         own = {"PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}", "LANGSMITH_ENDPOINT": url}
-        return environment(
-            journal, url, **_SWITCHES, **own, **(earlier.variables(self.commit) if self.commit else {})
-        )
+        if self.commit:
+            own |= earlier.variables(self.commit)
+            own["OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"] = ",".join(earlier.later_instrumentors(self.commit))
+        return environment(journal, url, **_SWITCHES, **own)
 
 
 def _family(name: str, package: str, module: str) -> Contender:
