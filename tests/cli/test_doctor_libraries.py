@@ -109,3 +109,12 @@ def test_a_framework_whose_tracing_is_off_by_default_is_given_its_variable(packa
     assert level == "note" and f"{variable}=true" in detail
     monkeypatch.setenv(variable, "true")
     assert verdict("semantic-kernel")[0] == "ok"
+
+
+def test_the_package_that_a_framework_needs_is_no_rival(package):
+    for name in ("dspy", "openai"):
+        plugin = f"[opentelemetry_instrumentor]\n{name} = other:Instrumentor"
+        package(f"openinference-instrumentation-{name}", "1.0", entry_points=plugin)
+    findings = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)["findings"]
+    rivals = [each["subject"] for each in findings if each["section"] == "rivals"]
+    assert rivals == ["openinference-instrumentation-openai"]

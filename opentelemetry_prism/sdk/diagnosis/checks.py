@@ -17,6 +17,7 @@ from opentelemetry_prism.export.endpoint import (
 )
 from opentelemetry_prism.export.status import describe_filtered, journal_status
 from opentelemetry_prism.export.transport import OtlpTransport
+from opentelemetry_prism.libraries import FRAMEWORKS
 from opentelemetry_prism.pricing import own_prices
 from opentelemetry_prism.sdk.diagnosis.coverage import libraries
 from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
@@ -92,9 +93,14 @@ def _rivals() -> Iterator[Finding]:
             detail = f"its {kind} may be chosen. Use `otel-prism run`, or set {variable}=prism"
             yield Finding("rivals", _package(other), detail, Level.PROBLEM)
     disabled = settings.items("OTEL_PYTHON_DISABLED_INSTRUMENTATIONS")
+    needed = {row.instrumentor for row in FRAMEWORKS.values()}
     for other in entry_points(group="opentelemetry_instrumentor"):
         package = _package(other)
-        if other.name not in disabled and any(word in package for word in _GENAI_WORDS):
+        if (
+            other.name not in disabled
+            and package not in needed
+            and any(word in package for word in _GENAI_WORDS)
+        ):
             detail = f"may trace the same calls. To use ours, add {other.name} to "
             yield Finding("rivals", package, f"{detail}OTEL_PYTHON_DISABLED_INSTRUMENTATIONS", Level.NOTE)
 
