@@ -10,7 +10,7 @@ import click
 from opentelemetry_prism.cli.options import print_json
 from opentelemetry_prism.cli.periods import Read, window_options
 from opentelemetry_prism.timeline import AlertTracker
-from opentelemetry_prism.timeline.team.shapes import Alert, Alerts
+from opentelemetry_prism.timeline.shapes import Alert, Alerts
 
 _POLL_SECONDS = 2
 

@@ -33,7 +33,7 @@ def demo(live: bool, directory: Path) -> None:
     # Imported here, since `otel-prism --help` loads this module too.
     from opentelemetry_prism.cli import demo_team
     from opentelemetry_prism.cli.run_view import print_run
-    from opentelemetry_prism.timeline.runs import find_runs
+    from opentelemetry_prism.runs.roots import find_runs
 
     ambient = settings.load()
     if ambient.disabled:

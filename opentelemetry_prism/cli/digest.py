@@ -5,7 +5,7 @@ import click
 from opentelemetry_prism import timeline
 from opentelemetry_prism.cli.options import print_json
 from opentelemetry_prism.cli.periods import Read, window_options
-from opentelemetry_prism.timeline.team.shapes import VERSION
+from opentelemetry_prism.timeline.shapes import VERSION
 
 
 @click.command()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from opentelemetry_prism import pricing
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.timeline.summaries import Figures, RunSummary
+from opentelemetry_prism.runs.summaries import Figures, RunSummary
 from opentelemetry_prism.timeline.wording import format_duration, plural
 
 _SAMPLED = "Sampled: a process kept only some of its traces, so totals may be too low."

@@ -5,8 +5,8 @@ import click
 from opentelemetry_prism import timeline
 from opentelemetry_prism.cli.options import print_json
 from opentelemetry_prism.cli.periods import Read, window_options
-from opentelemetry_prism.timeline.team.digests import time_range
-from opentelemetry_prism.timeline.team.titles import titles
+from opentelemetry_prism.timeline.digests import time_range
+from opentelemetry_prism.timeline.titles import titles
 
 
 @click.command()

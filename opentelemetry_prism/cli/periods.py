@@ -12,8 +12,8 @@ import click
 from opentelemetry_prism import timeline
 from opentelemetry_prism.backports import parse_datetime, parse_time
 from opentelemetry_prism.cli.options import json_option, optional_dir_option
-from opentelemetry_prism.timeline.team.shapes import Window
-from opentelemetry_prism.timeline.team.windows import WindowError
+from opentelemetry_prism.timeline.shapes import Window
+from opentelemetry_prism.timeline.windows import WindowError
 
 Read = Callable[[], Window]
 

@@ -10,13 +10,13 @@ from rich.text import Text
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.cli import figures
 from opentelemetry_prism.cli.terminal import bare_table, print_rich, status_colour
+from opentelemetry_prism.model.dialects import Kind, count, text
+from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.timeline.dialects import Kind, count, text
-from opentelemetry_prism.timeline.runs import Run
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.summaries import summarize
-from opentelemetry_prism.timeline.totals import Totals, subtotals
-from opentelemetry_prism.timeline.trees import Node, walk
+from opentelemetry_prism.runs.roots import Run
+from opentelemetry_prism.runs.summaries import summarize
+from opentelemetry_prism.runs.totals import Totals, subtotals
+from opentelemetry_prism.runs.trees import Node, walk
 from opentelemetry_prism.timeline.wording import format_duration, plural
 
 _MAX_ROWS = 1000

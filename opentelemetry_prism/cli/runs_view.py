@@ -7,7 +7,7 @@ from rich.text import Text
 from opentelemetry_prism.cli import figures
 from opentelemetry_prism.cli.terminal import bare_table, print_rich, short_id, status_colour
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.timeline.summaries import RunSummary, SessionSummary
+from opentelemetry_prism.runs.summaries import RunSummary, SessionSummary
 from opentelemetry_prism.timeline.wording import plural
 
 

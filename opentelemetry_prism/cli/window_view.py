@@ -6,9 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from opentelemetry_prism.cli.terminal import bare_table, print_rich
-from opentelemetry_prism.timeline.team.digests import percent, time_range
-from opentelemetry_prism.timeline.team.shapes import Window
-from opentelemetry_prism.timeline.team.titles import titles
+from opentelemetry_prism.timeline.digests import percent, time_range
+from opentelemetry_prism.timeline.shapes import Window
+from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds, plural
 
 _COLUMNS = ("runs", "running", "failed", "busy", "model", "tools", "other", "in", "out")

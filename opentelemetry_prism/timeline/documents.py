@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism.timeline.dialects import count, text
+from opentelemetry_prism.model.dialects import count, text
+from opentelemetry_prism.model.records import known, milliseconds
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.runs.summaries import summarize
+from opentelemetry_prism.runs.totals import Totals, subtotals
+from opentelemetry_prism.runs.trees import walk
 from opentelemetry_prism.timeline.listing import Listing
-from opentelemetry_prism.timeline.records import known, milliseconds
 from opentelemetry_prism.timeline.search import Found
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.summaries import summarize
-from opentelemetry_prism.timeline.totals import Totals, subtotals
-from opentelemetry_prism.timeline.trees import walk
 
 VERSION = 1
 

@@ -16,8 +16,8 @@ from opentelemetry_prism.journal.reader import (
     read_spans,
 )
 from opentelemetry_prism.journal.slots import DiskSlot, list_slots
-from opentelemetry_prism.timeline.decoding import decode_span
-from opentelemetry_prism.timeline.spans import Span
+from opentelemetry_prism.model.decoding import decode_span
+from opentelemetry_prism.model.spans import Span
 
 # File times are coarse: two seconds on FAT.
 FILE_TIME_SLACK_NS = 2 * 10**9

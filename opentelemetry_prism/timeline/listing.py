@@ -9,11 +9,11 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.journal.format import TRACE_ID
-from opentelemetry_prism.timeline.decoding import decode_span
-from opentelemetry_prism.timeline.dialects import KIND_MARKERS, may_have_kind
+from opentelemetry_prism.model.decoding import decode_span
+from opentelemetry_prism.model.dialects import KIND_MARKERS, may_have_kind
+from opentelemetry_prism.runs.roots import Run, find_runs
+from opentelemetry_prism.runs.summaries import RunSummary, SessionSummary, add_up, summarize
 from opentelemetry_prism.timeline.journal import FILE_TIME_SLACK_NS, Journal
-from opentelemetry_prism.timeline.runs import Run, find_runs
-from opentelemetry_prism.timeline.summaries import RunSummary, SessionSummary, add_up, summarize
 
 DEFAULT_LISTED, MAX_LISTED = 50, 10_000
 _PAGE = 1000

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.journal.format import SPAN_ID, TRACE_ID
 from opentelemetry_prism.journal.reader import State
-from opentelemetry_prism.timeline.decoding import decode_span
-from opentelemetry_prism.timeline.dialects import KIND_MARKERS, may_have_kind
+from opentelemetry_prism.model.decoding import decode_span
+from opentelemetry_prism.model.dialects import KIND_MARKERS, may_have_kind
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.runs.roots import RUN_KINDS, Run
+from opentelemetry_prism.runs.trees import walk
 from opentelemetry_prism.timeline.journal import FILE_TIME_SLACK_NS, Journal
 from opentelemetry_prism.timeline.listing import load_runs
-from opentelemetry_prism.timeline.runs import RUN_KINDS, Run
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.trees import walk
 
 _MAX_TRACES = 16
 _RUN_ID_KEY = names.RUN_ID.encode()

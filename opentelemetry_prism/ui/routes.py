@@ -19,8 +19,8 @@ from opentelemetry_prism.journal.reader import read_spans
 from opentelemetry_prism.timeline import documents, search
 from opentelemetry_prism.timeline.journal import Journal
 from opentelemetry_prism.timeline.listing import DEFAULT_LISTED, MAX_LISTED, list_runs
-from opentelemetry_prism.timeline.team.shapes import VERSION, Alerts, Window
-from opentelemetry_prism.timeline.team.windows import DEFAULT_WINDOW_MS, WindowError, bounds
+from opentelemetry_prism.timeline.shapes import VERSION, Alerts, Window
+from opentelemetry_prism.timeline.windows import DEFAULT_WINDOW_MS, WindowError, bounds
 from opentelemetry_prism.ui import assets
 from opentelemetry_prism.ui.access import Access, ReadOnly
 from opentelemetry_prism.ui.queries import flag, limit, number

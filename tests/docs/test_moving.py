@@ -8,7 +8,7 @@ from opentelemetry.sdk import environment_variables
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import conventions
-from opentelemetry_prism.timeline.dialects import read_operation
+from opentelemetry_prism.model.dialects import read_operation
 from tests.docs.pages import text
 
 PAGE = text("docs/moving.md")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from opentelemetry_prism.imports import otlp
 from opentelemetry_prism.journal.reader import read_spans
+from opentelemetry_prism.runs.roots import find_runs
 from opentelemetry_prism.timeline.journal import open_journal
-from opentelemetry_prism.timeline.runs import find_runs
 from opentelemetry_prism.trajectories.streams import json_values
 from tests.support.otlp import SAMPLES
 from tests.support.processes import otel_prism, otel_prism_json

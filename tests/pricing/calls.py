@@ -6,8 +6,8 @@ from genai_prices import types
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.backports import UTC
+from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.timeline import summarize_run
-from opentelemetry_prism.timeline.spans import Span
 
 WHEN = datetime(2026, 11, 2, 12, tzinfo=UTC)
 # Whether the installed table has tiers, searches, cache lifetimes and every medium.

@@ -13,8 +13,8 @@ from opentelemetry.trace import Link, StatusCode
 import opentelemetry_prism as prism
 from opentelemetry_prism.journal.attributes import AttributeEncoder
 from opentelemetry_prism.journal.encoding import MAX_VALUE_BYTES, SpanEncoder
+from opentelemetry_prism.model import dialects as readers
 from opentelemetry_prism.sdk.routine import RoutineEncoder
-from opentelemetry_prism.timeline import dialects as readers
 from tests.support.otlp import attributes
 from tests.support.processes import otel_prism, otel_prism_json, run_app
 

@@ -1,6 +1,6 @@
 """Short ways to write the spans of a run. Times are in milliseconds."""
 
-from opentelemetry_prism.timeline.spans import Span
+from opentelemetry_prism.model.spans import Span
 
 TRACE = "ab" * 16
 

@@ -11,7 +11,7 @@ import opentelemetry_prism as prism
 from opentelemetry_prism.journal.encoding import SpanEncoder
 from opentelemetry_prism.journal.format import Kind, Source, encode_name, frame, version_record
 from opentelemetry_prism.journal.slots import DiskSlot
-from opentelemetry_prism.timeline.team import windows
+from opentelemetry_prism.timeline import windows
 
 NOW_MS = 1_700_000_000_000  # 2023-11-14 22:13:20 UTC
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
+from opentelemetry_prism.model.dialects import read_operation
 from opentelemetry_prism.timeline import summarize_session
-from opentelemetry_prism.timeline.dialects import read_operation
 from tests.support.otlp import SAMPLES
 from tests.support.replay import replay_spans
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opentelemetry_prism.timeline.runs import find_runs
-from opentelemetry_prism.timeline.summaries import summarize
-from opentelemetry_prism.timeline.trees import build_trees, walk
+from opentelemetry_prism.runs.roots import find_runs
+from opentelemetry_prism.runs.summaries import summarize
+from opentelemetry_prism.runs.trees import build_trees, walk
 from tests.timeline.stories import agent, chat, span, tool
 
 

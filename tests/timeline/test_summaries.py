@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from opentelemetry_prism import pricing
+from opentelemetry_prism.model.spans import Event
 from opentelemetry_prism.timeline import project_run, summarize_run, summarize_session
-from opentelemetry_prism.timeline.spans import Event
 from tests.timeline.stories import agent, chat, span, tool
 
 PRICED = {"gen_ai.request.model": "gpt-4.1", "gen_ai.provider.name": "openai"}

@@ -4,7 +4,7 @@ import time
 import pytest
 
 import opentelemetry_prism as prism
-from opentelemetry_prism.timeline.team import drawing
+from opentelemetry_prism.timeline import drawing
 from tests.timeline.teams import by_name, ms
 
 

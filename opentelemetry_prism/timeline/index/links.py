@@ -13,7 +13,7 @@ from opentelemetry_prism.timeline.index.coverage import Coverage
 from opentelemetry_prism.timeline.index.parents import Parents
 from opentelemetry_prism.timeline.index.rows import NESTED, OPEN, REPLY, REQUEST, RETRY, Row
 from opentelemetry_prism.timeline.index.sheets import CALLS, REQUESTS, RUNS, TOKENS, TOOLS, Calls, Sheet
-from opentelemetry_prism.timeline.team.shapes import YOU
+from opentelemetry_prism.timeline.shapes import YOU
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens")
 # The lane of a model call that no agent made.

@@ -10,10 +10,10 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.model.dialects import OPERATION_KEYS, TOKEN_KEYS, Kind, count, text
+from opentelemetry_prism.model.records import known
+from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.privacy.labels import clean_code, clean_id, clean_label
-from opentelemetry_prism.timeline.dialects import OPERATION_KEYS, TOKEN_KEYS, Kind, count, text
-from opentelemetry_prism.timeline.records import known
-from opentelemetry_prism.timeline.spans import Span
 
 # The end of a span that has none yet.
 OPEN = 2**63 - 1

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from typing import Any, cast
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.model.records import known, milliseconds
+from opentelemetry_prism.timeline import drawing
 from opentelemetry_prism.timeline.index.board import View
 from opentelemetry_prism.timeline.index.coverage import Coverage
 from opentelemetry_prism.timeline.index.cuts import Cut
 from opentelemetry_prism.timeline.index.links import BUSY, MODEL, NOBODY, TOKEN_FIELDS, WORK
 from opentelemetry_prism.timeline.index.sheets import REQUESTS, RUNS, TOKENS, TOOLS, Key
-from opentelemetry_prism.timeline.records import known, milliseconds
-from opentelemetry_prism.timeline.team import drawing
-from opentelemetry_prism.timeline.team.shapes import (
+from opentelemetry_prism.timeline.shapes import (
     VERSION,
     YOU,
     Agent,

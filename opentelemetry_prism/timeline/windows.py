@@ -10,10 +10,10 @@ from opentelemetry_prism import settings
 from opentelemetry_prism.journal.backlog import failing_export
 from opentelemetry_prism.journal.ledger import Drop, read_counts
 from opentelemetry_prism.privacy.labels import clean_label
+from opentelemetry_prism.timeline.folding import fold
 from opentelemetry_prism.timeline.index.board import Board
 from opentelemetry_prism.timeline.journal import Journal
-from opentelemetry_prism.timeline.team.folding import fold
-from opentelemetry_prism.timeline.team.shapes import Export, Window
+from opentelemetry_prism.timeline.shapes import Export, Window
 
 _MIN_WINDOW_MS, DEFAULT_WINDOW_MS, _MAX_WINDOW_MS = 30_000, 900_000, 86_400_000
 # Another machine's browser may be a little ahead.

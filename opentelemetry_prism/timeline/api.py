@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from opentelemetry_prism.timeline.dialects import Kind
-from opentelemetry_prism.timeline.runs import Run, find_runs
-from opentelemetry_prism.timeline.spans import Event, Span
-from opentelemetry_prism.timeline.steps import Projection, project
-from opentelemetry_prism.timeline.summaries import RunSummary, SessionSummary, add_up, summarize
-from opentelemetry_prism.timeline.trees import Node
+from opentelemetry_prism.model.dialects import Kind
+from opentelemetry_prism.model.spans import Event, Span
+from opentelemetry_prism.runs.roots import Run, find_runs
+from opentelemetry_prism.runs.steps import Projection, project
+from opentelemetry_prism.runs.summaries import RunSummary, SessionSummary, add_up, summarize
+from opentelemetry_prism.runs.trees import Node
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.timeline.team.shapes import Window
+from opentelemetry_prism.timeline.shapes import Window
 
 
 def titles(window: Window) -> Callable[[str], str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism.timeline.dialects import Operation, read_operation, text
+from opentelemetry_prism.model.dialects import Operation, read_operation, text
 
 
 @dataclass(frozen=True, slots=True)

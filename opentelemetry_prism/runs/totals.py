@@ -6,11 +6,11 @@ from itertools import islice
 
 from opentelemetry_prism import pricing
 from opentelemetry_prism.conventions import COST_INCLUSIVE, EMBEDDINGS
-from opentelemetry_prism.timeline.costs import Bill, estimated_bill, reported_bill
-from opentelemetry_prism.timeline.dialects import Kind, Operation, read_details
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.trees import Node, walk
-from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
+from opentelemetry_prism.model.costs import Bill, estimated_bill, reported_bill
+from opentelemetry_prism.model.dialects import Kind, Operation, read_details
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.model.usage import NO_USAGE, Usage
+from opentelemetry_prism.runs.trees import Node, walk
 
 
 @dataclass(frozen=True, slots=True)

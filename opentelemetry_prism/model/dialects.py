@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.backports import StrEnum
+from opentelemetry_prism.model.usage import NO_USAGE, Usage
 from opentelemetry_prism.pricing.charges import DETAIL_KEYS
-from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
 
 
 class Kind(StrEnum):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from opentelemetry_prism.timeline.records import known
-from opentelemetry_prism.timeline.team.shapes import VERSION, Agent, Flag, Health, Window
+from opentelemetry_prism.model.records import known
+from opentelemetry_prism.timeline.shapes import VERSION, Agent, Flag, Health, Window
 from opentelemetry_prism.timeline.wording import format_milliseconds, plural
 
 _MIN_RUNS_FOR_ERRORS = 3

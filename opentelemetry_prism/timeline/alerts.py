@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from opentelemetry_prism.timeline.team.flags import health
-from opentelemetry_prism.timeline.team.shapes import VERSION, Alert, Alerts, Window
-from opentelemetry_prism.timeline.team.titles import titles
+from opentelemetry_prism.timeline.flags import health
+from opentelemetry_prism.timeline.shapes import VERSION, Alert, Alerts, Window
+from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds
 
 _RESOLVED_FOR_MS = 60_000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.timeline.team.shapes import Agent, Figures, Window
-from opentelemetry_prism.timeline.team.titles import titles
+from opentelemetry_prism.timeline.shapes import Agent, Figures, Window
+from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds, plural
 
 _MAX_AGENTS = 20

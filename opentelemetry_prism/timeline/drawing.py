@@ -5,10 +5,10 @@ import marshal
 from collections.abc import Mapping
 from typing import Any
 
+from opentelemetry_prism.model.records import known, milliseconds
 from opentelemetry_prism.timeline.index.cuts import Cut, Entry
 from opentelemetry_prism.timeline.index.links import Links
 from opentelemetry_prism.timeline.index.sheets import REQUESTS, RUNS, Key
-from opentelemetry_prism.timeline.records import known, milliseconds
 
 # For each of runs, tools and arrows.
 MAX_DRAWN = 1000

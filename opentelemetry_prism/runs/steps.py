@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism.timeline.dialects import Kind, count, text
-from opentelemetry_prism.timeline.records import Record, milliseconds
-from opentelemetry_prism.timeline.runs import Run
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.totals import is_other_work
-from opentelemetry_prism.timeline.trees import Node, walk
-from opentelemetry_prism.timeline.usage import NO_USAGE, Usage
+from opentelemetry_prism.model.dialects import Kind, count, text
+from opentelemetry_prism.model.records import Record, milliseconds
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.model.usage import NO_USAGE, Usage
+from opentelemetry_prism.runs.roots import Run
+from opentelemetry_prism.runs.totals import is_other_work
+from opentelemetry_prism.runs.trees import Node, walk
 
 
 @dataclass(frozen=True, slots=True)

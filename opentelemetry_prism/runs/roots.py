@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT
-from opentelemetry_prism.timeline.dialects import Kind, text
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.totals import Totals, total
-from opentelemetry_prism.timeline.trees import Node, build_trees, walk
+from opentelemetry_prism.model.dialects import Kind, text
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.runs.totals import Totals, total
+from opentelemetry_prism.runs.trees import Node, build_trees, walk
 
 RUN_KINDS = (Kind.AGENT, Kind.WORKFLOW, Kind.MODEL)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from opentelemetry_prism.timeline.dialects import Kind
-from opentelemetry_prism.timeline.spans import Span
+from opentelemetry_prism.model.dialects import Kind
+from opentelemetry_prism.model.spans import Span
 
 _RUNS = (Kind.AGENT, Kind.WORKFLOW)
 

@@ -8,15 +8,15 @@ from types import MappingProxyType
 from typing import Any
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism.timeline.costs import Bill, Cost
-from opentelemetry_prism.timeline.dialects import count, text
-from opentelemetry_prism.timeline.records import Record, milliseconds
-from opentelemetry_prism.timeline.runs import Run
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.steps import classify
-from opentelemetry_prism.timeline.totals import Totals, total
-from opentelemetry_prism.timeline.trees import Node
-from opentelemetry_prism.timeline.usage import Usage
+from opentelemetry_prism.model.costs import Bill, Cost
+from opentelemetry_prism.model.dialects import count, text
+from opentelemetry_prism.model.records import Record, milliseconds
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.model.usage import Usage
+from opentelemetry_prism.runs.roots import Run
+from opentelemetry_prism.runs.steps import classify
+from opentelemetry_prism.runs.totals import Totals, total
+from opentelemetry_prism.runs.trees import Node
 
 _MAX_TOOL_NAMES = 64
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from opentelemetry_prism.timeline.usage import NO_USAGE
+from opentelemetry_prism.model.usage import NO_USAGE
 
 
 class Record:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from opentelemetry_prism import conventions as names
+from opentelemetry_prism.model.dialects import text
+from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.model.usage import Usage
 from opentelemetry_prism.pricing import Prices
 from opentelemetry_prism.pricing.charges import read_charges
 from opentelemetry_prism.pricing.model_names import billed_model
-from opentelemetry_prism.timeline.dialects import text
-from opentelemetry_prism.timeline.spans import Span
-from opentelemetry_prism.timeline.usage import Usage
 
 # OpenInference's costs are in dollars.
 _DOLLARS_KEY = "llm.cost.total"

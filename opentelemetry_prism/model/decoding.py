@@ -9,8 +9,8 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.journal.reader import State, StoredSpan
-from opentelemetry_prism.timeline.dialects import text
-from opentelemetry_prism.timeline.spans import Event, Span
+from opentelemetry_prism.model.dialects import text
+from opentelemetry_prism.model.spans import Event, Span
 
 
 def decode_span(stored: StoredSpan) -> Span:

@@ -1,0 +1,1 @@
+"""What a reader sees of a span: its operation, usage and cost, in any dialect."""

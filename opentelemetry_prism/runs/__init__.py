@@ -1,0 +1,1 @@
+"""From spans to runs: trees, the counting rule, steps and summaries."""
