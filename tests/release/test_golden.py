@@ -1,0 +1,123 @@
+"""Every reading command and route says what commit 60b3430 said, about a journal which that commit wrote.
+
+Keys may be added. Any other difference is a fault, unless CORRECTIONS names it. golden/story.py has the runs.
+"""
+
+import gzip
+import json
+from collections import Counter
+
+import pytest
+
+from tests.release.golden.reading import ANSWERS, at, unpacked
+
+RELEASED = json.loads(gzip.decompress(ANSWERS.read_bytes()))
+COUNTS_TWICE = pytest.mark.xfail(strict=True, raises=AssertionError, reason="A window counts a call twice.")
+
+LAYERED, HOUR, DAY = (f"--last {length}m --to {at(end)}" for length, end in ((5, 44), (60, 60), (1440, 1400)))
+# By name: for each question, the right value at each place. A text of several lines is a list of them.
+CORRECTIONS = {
+    "a call under another library's chat span counts once": {
+        f"window {LAYERED}": {
+            "body.agents.0.tokens.input_tokens": 100,
+            "body.agents.0.tokens.output_tokens": 10,
+            "body.totals.tokens.input_tokens": 100,
+            "body.totals.tokens.output_tokens": 10,
+        },
+        **{
+            f"window {period}": {
+                "body.agents.8.tokens.input_tokens": 100,
+                "body.agents.8.tokens.output_tokens": 10,
+                "body.totals.tokens.input_tokens": 6492,
+                "body.totals.tokens.output_tokens": 831,
+            }
+            for period in (HOUR, DAY)
+        },
+        f"digest {LAYERED}": {
+            "body.markdown.2": "- `layered`: 1 run, busy 1%; tokens 100 in, 10 out",
+            "body.markdown.5": "Team: 1 run; tokens 100 in, 10 out; 1 request unanswered",
+        },
+        **{
+            f"digest {period}": {
+                "body.markdown.13": "- `layered`: 1 run, busy <1%; tokens 100 in, 10 out",
+                "body.markdown.23": "Team: 26 runs, 5 failed; tokens 6,492 in, 831 out, 900 cached; "
+                "12 tool calls; 1 request unanswered",
+            }
+            for period in (HOUR, DAY)
+        },
+    },
+}
+
+
+@pytest.fixture
+def ask(tmp_path):
+    with unpacked(tmp_path) as ask:
+        yield ask
+
+
+def places(value, place):
+    """Each value by its place. A list also gives its length, so that only keys can be added unnoticed."""
+    if isinstance(value, str) and "\n" in value:
+        value = value.split("\n")
+    if isinstance(value, dict):
+        yield place, "an object"
+        for key, inner in value.items():
+            yield from places(inner, f"{place}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        yield place, f"a list of {len(value)}"
+        for index, inner in enumerate(value):
+            yield from places(inner, f"{place}.{index}")
+    else:
+        yield place, value
+
+
+def differences(expected, answer):
+    """For each place that differs, what was expected and what is there."""
+    found = dict(places(answer, ""))
+    pairs = {place: (value, found.get(place, "(absent)")) for place, value in expected.items()}
+    return {
+        place: (value, now)
+        for place, (value, now) in pairs.items()
+        if value != now or isinstance(value, bool) != isinstance(now, bool)
+    }
+
+
+@pytest.mark.parametrize("group", RELEASED)
+def test_answers_are_as_released(group, ask):
+    changed = []
+    for question, released in RELEASED[group].items():
+        corrected = {place for correction in CORRECTIONS.values() for place in correction.get(question, ())}
+        expected = {place: value for place, value in places(released, "") if place not in corrected}
+        changed += [
+            f"{question}: {place} was {before!r}, and is {now!r}"
+            for place, (before, now) in differences(expected, ask(question)).items()
+        ]
+    assert not changed, "\n".join([f"{len(changed)} differences", *changed[:60]])
+
+
+@COUNTS_TWICE
+@pytest.mark.parametrize("name", CORRECTIONS)
+def test_corrected_answers_have_the_right_value(name, ask):
+    wrong = {question: differences(right, ask(question)) for question, right in CORRECTIONS[name].items()}
+    assert not any(wrong.values()), wrong
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        pytest.param(0, 5, id="a team"),
+        pytest.param(0, 19, id="lost and resumed runs, and their own totals"),
+        pytest.param(29, 35, id="dialects"),
+        pytest.param(39, 44, id="a call under another library's chat span", marks=COUNTS_TWICE),
+        pytest.param(47, 50, id="an imported stream"),
+    ],
+)
+def test_a_windows_totals_are_the_sum_of_its_runs_summaries(start, end, ask):
+    """Each range holds its runs whole, and no call outside an agent, which a window leaves out."""
+    runs = [run for run in ask("runs")["body"]["runs"] if at(start) <= run["start_ms"] < at(end)]
+    summed = sum((Counter(run.get("usage", {})) for run in runs), Counter())
+    totals = ask(f"window --last {end - start}m --to {at(end)}")["body"]["totals"]
+    assert summed["input_tokens"] > 0
+    for field in {"input_tokens", "output_tokens", "cache_read_tokens", *totals["tokens"]}:
+        assert totals["tokens"].get(field) == summed.get(field), field
+    assert totals["tool_calls"] == sum(run["tool_calls"] for run in runs)
