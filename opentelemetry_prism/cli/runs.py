@@ -6,9 +6,8 @@ import click
 
 from opentelemetry_prism.cli.options import dir_option, json_option, print_json
 from opentelemetry_prism.cli.terminal import plain
+from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED
 from opentelemetry_prism.timeline import open_journal
-from opentelemetry_prism.timeline.documents import listing_document
-from opentelemetry_prism.timeline.listing import DEFAULT_LISTED, MAX_LISTED, list_runs
 
 
 @click.command()
@@ -26,13 +25,13 @@ def runs(session: str | None, limit: int, directory: Path, as_json: bool) -> Non
     """List root runs, newest first, with tokens and cost."""
     if session is not None and not session.strip():
         raise click.UsageError("--session is empty. Give an id, or leave it out to see all runs.")
-    listing = list_runs(open_journal(directory), limit, session)
+    listing = open_journal(directory).runs(limit=limit, session=session)
     if as_json:
-        print_json(listing_document(listing))
+        print_json(listing.to_dict())
     elif listing.runs:
         from opentelemetry_prism.cli.runs_view import print_runs
 
-        print_runs(listing.runs, listing.session, cut=listing.truncated)
+        print_runs(list(listing), listing.session, cut=listing.truncated)
     elif session is None:
         click.echo(f"No runs in {plain(directory)} yet. Record one with `otel-prism demo`.")
     else:

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from opentelemetry_prism.cli.options import dir_option, json_option, print_json, run_argument
+from opentelemetry_prism.store.search import RunLookupError
 from opentelemetry_prism.timeline import open_journal
 from opentelemetry_prism.timeline.documents import run_document
-from opentelemetry_prism.timeline.search import RunLookupError, find_run, last_run
 
 _MAX_OTHER_RUNS = 10
 
@@ -23,7 +23,7 @@ def show(reference: str | None, directory: Path, as_json: bool) -> None:
     """
     journal = open_journal(directory)
     try:
-        found = last_run(journal) if reference is None else find_run(journal, reference)
+        found = journal._find(reference)
     except RunLookupError as error:
         raise click.ClickException(str(error)) from error
     others = [run.id for run in found.others]

@@ -91,6 +91,8 @@ class Appender:
         for _, source, _, names in entries:
             if source.id not in self._described:
                 described[source.id] = frame(Kind.SOURCE, source.id, now, source.encode())
+                if source.host:
+                    described[source.id] += frame(Kind.HOST, source.id, now, source.host.encode())
             for stand_in, name in (names or {}).items():
                 if stand_in not in self._described:
                     described[stand_in] = frame(Kind.NAME, 0, now, encode_name(stand_in, name))

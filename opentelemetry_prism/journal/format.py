@@ -37,6 +37,7 @@ class Kind(IntEnum):
     NAME = 5
     CURSOR = 6  # Only in cursor files.
     TALLY = 7
+    HOST = 8
 
 
 class Record(NamedTuple):
@@ -55,16 +56,18 @@ class NewerFormatError(Exception):
 class Source:
     """Where spans came from, as the fields of OTLP's ResourceSpans and ScopeSpans other than the spans.
 
-    `sampled` says that the process kept only some of its traces.
+    `sampled` says that the process kept only some of its traces. `host` has a record of its own, and is not
+    exported.
     """
 
     resource: bytes = b""
     scope: bytes = b""
     sampled: bool = False
+    host: str | None = None
     id: int = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "id", crc32(self.encode()))
+        object.__setattr__(self, "id", crc32(self.encode() + (self.host or "").encode()))
 
     def encode(self) -> bytes:
         return _SOURCE_HEAD.pack(len(self.resource), self.sampled) + self.resource + self.scope

@@ -1,7 +1,7 @@
 """Reading slots. No reader takes a lock that a writer waits for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from opentelemetry_prism.journal.format import (
 from opentelemetry_prism.journal.slots import DiskSlot, Slot, list_slots
 
 _MAX_SOURCES = 4096
+_UNKNOWN = Source()
 
 
 class State(Enum):
@@ -38,6 +39,30 @@ class StoredSpan:
     names: Mapping[str, str]
 
 
+class Descriptions:
+    """What a segment's other records say about its spans."""
+
+    def __init__(self) -> None:
+        self.sources: dict[int, Source] = {}
+        self.names: dict[str, str] = {}
+
+    def add(self, record: Record) -> bool:
+        """Returns whether the record is such a one."""
+        if record.kind == Kind.SOURCE:
+            self.sources[record.source_id] = Source.decode(record.payload)
+        elif record.kind == Kind.HOST:
+            self.sources[record.source_id] = replace(self.source(record), host=record.payload.decode())
+        elif record.kind == Kind.NAME:
+            self.names.update([decode_name(record.payload)])
+        else:
+            return False
+        return True
+
+    def source(self, record: Record) -> Source:
+        """A span whose source record was damaged is still worth having."""
+        return self.sources.get(record.source_id, _UNKNOWN)
+
+
 class Sources:
     """Finds the source of a span, which may lie earlier in its segment than reading began."""
 
@@ -48,11 +73,11 @@ class Sources:
         if source_id not in self._known:
             if len(self._known) > _MAX_SOURCES:
                 self._known.clear()
+            described = Descriptions()
             for record in scan(slot.read(segment), complete=False):
-                if record.kind == Kind.SOURCE:
-                    self._known[record.source_id] = Source.decode(record.payload)
-        # A span whose source record was damaged is still worth having.
-        return self._known.get(source_id) or self._known.setdefault(source_id, Source())
+                described.add(record)
+            self._known.update(described.sources)
+        return self._known.setdefault(source_id, _UNKNOWN)
 
 
 def follow(slot: Slot, start: Position, *, finished: bool) -> Iterator[tuple[int, Iterator[Record]]]:
@@ -71,24 +96,21 @@ def read_segment(slot: DiskSlot, segment: int, *, newest: bool) -> Iterator[Stor
     """A segment repeats the starts of spans that were open when it began, so only the newest shows any."""
     # Asked first: a writer that exits during the read has ended its spans, and must not look lost.
     alive = newest and slot.has_live_writer()
-    sources: dict[int, Source] = {}
-    names: dict[str, str] = {}
+    described = Descriptions()
+    names = described.names
     started: dict[bytes, Record] = {}
-    unknown = Source()
     last_time = 0
     for record in scan(slot.read(segment), complete=False):
         last_time = max(last_time, record.time)
         if record.kind == Kind.SPAN:
             started.pop(record.payload[:ID_BYTES], None)
-            yield StoredSpan(record.payload, sources.get(record.source_id, unknown), State.ENDED, names)
+            yield StoredSpan(record.payload, described.source(record), State.ENDED, names)
         elif record.kind == Kind.START and newest:
             started[record.payload[:ID_BYTES]] = record
-        elif record.kind == Kind.SOURCE:
-            sources[record.source_id] = Source.decode(record.payload)
-        elif record.kind == Kind.NAME:
-            names.update([decode_name(record.payload)])
+        else:
+            described.add(record)
     for record in started.values():
-        source = sources.get(record.source_id, unknown)
+        source = described.source(record)
         if alive:
             yield StoredSpan(record.payload, source, State.RUNNING, names)
         else:

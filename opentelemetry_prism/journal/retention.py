@@ -45,7 +45,7 @@ class _Worth(IntEnum):
     """At the cap, segments go in this order."""
 
     DELIVERED = 0
-    LOCAL = 1  # The index goes before these: it can be rebuilt.
+    LOCAL = 1
     UNSENT = 2
 
 
@@ -56,10 +56,6 @@ class _Segment(NamedTuple):
     size: int
     newest: bool
     slot: DiskSlot
-
-    @property
-    def index_path(self) -> Path:
-        return self.slot.index_path(self.number)
 
 
 def delivered_to(slot: Slot, roles: Collection[Role]) -> Position:
@@ -76,12 +72,11 @@ def sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
     ledger.save()
 
 
-def room_for_index(directory: Path, max_bytes: int) -> int:
-    """The bytes that a reader may add, if every slot is to have room for another segment."""
-    slots = list_slots(directory)
-    reserve = (len(slots) + 1) * (Limits(max_bytes, 0).segment_bytes + _BOOKKEEPING_BYTES)
-    used = sum(slot.size(segment) for slot in slots for segment in slot.segments())
-    return max_bytes - used - reserve - sum(_index_sizes(directory).values())
+def remove_old_index(directory: Path) -> None:
+    """The readers of release 0.1 kept these files beside the slots."""
+    for path in directory.glob("index*"):
+        with suppress(OSError):
+            path.unlink()
 
 
 def trim_memory(slot: MemorySlot, roles: list[Role], limits: Limits, ledger: Ledger) -> None:
@@ -97,11 +92,8 @@ def trim_memory(slot: MemorySlot, roles: list[Role], limits: Limits, ledger: Led
 def _sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
     slots = list_slots(directory)
     segments = [segment for slot in slots for segment in _segments(slot)]
-    index = _index_sizes(directory)
-    # A reader may have indexed a segment just as it was removed.
-    stale = index.keys() - {each.index_path for each in segments} if index else set()
-    _remove_index({path: index.pop(path) for path in stale})
-    used = sum(segment.size for segment in segments) + sum(index.values())
+    remove_old_index(directory)
+    used = sum(segment.size for segment in segments)
     excess = used + (len(slots) + 1) * _BOOKKEEPING_BYTES - limits.max_bytes
     if excess + len(slots) * limits.segment_bytes > 0:
         # Live writers fill their open segments without asking again.
@@ -118,40 +110,14 @@ def _sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
         crowded = remaining > _MAX_SEGMENTS and segment.worth is _Worth.DELIVERED
         if not (expired or crowded or excess > 0):
             break
-        if not expired and segment.worth is not _Worth.DELIVERED:
-            excess -= _remove_index(index)
-            if excess <= 0:
-                break
         if _remove_segment(segment, ledger, expired=expired):
-            excess -= segment.size + _remove_index({segment.index_path: index.pop(segment.index_path, 0)})
+            excess -= segment.size
             remaining -= 1
-    if excess > 0:
-        _remove_index(index)
     for slot in slots:
         if not slot.segments():
             _remove_slot(slot)
     for trash in directory.glob("removing-*"):
         shutil.rmtree(trash, ignore_errors=True)
-
-
-def _index_sizes(directory: Path) -> dict[Path, int]:
-    sizes = {}
-    for path in directory.glob("index*"):
-        with suppress(OSError):  # Another process may remove it.
-            if path.is_file():
-                sizes[path] = path.stat().st_size
-    return sizes
-
-
-def _remove_index(index: dict[Path, int]) -> int:
-    """Returns the bytes freed."""
-    freed = 0
-    while index:
-        path, size = index.popitem()
-        with suppress(OSError):
-            path.unlink()
-            freed += size
-    return freed
 
 
 def _segments(slot: DiskSlot) -> list[_Segment]:

@@ -4,6 +4,7 @@ A new process takes over a dead one's slot, so the number of files follows how m
 not how many have ever run.
 """
 
+import itertools
 import os
 import re
 import weakref
@@ -44,9 +45,11 @@ class Slot(Protocol):
 
 class MemorySlot:
     _all: ClassVar[weakref.WeakValueDictionary[int, "MemorySlot"]] = weakref.WeakValueDictionary()
+    _numbers = itertools.count()
 
     def __init__(self) -> None:
         self._all[id(self)] = self
+        self.name = str(next(self._numbers))
         self.data: dict[int, bytearray] = {}
         self._cursors: dict[Role, Cursor] = {}
         self._open = bytearray()
@@ -61,8 +64,8 @@ class MemorySlot:
     def segments(self) -> list[int]:
         return list(self.data)
 
-    def read(self, segment: int, offset: int = 0) -> bytes:
-        return bytes(self.data.get(segment, b"")[offset:])
+    def read(self, segment: int, offset: int = 0, size: int | None = None) -> bytes:
+        return bytes(self.data.get(segment, b"")[offset : size and offset + size])
 
     def cursor(self, role: Role) -> Cursor:
         return self._cursors.get(role, Cursor())
@@ -101,10 +104,6 @@ class DiskSlot:
     def segment_path(self, segment: int) -> Path:
         return self.path / f"{segment:013}.seg"
 
-    def index_path(self, segment: int) -> Path:
-        """Where readers keep what they made of a segment."""
-        return self.path.with_name(f"index-{self.path.name}-{segment:013}")
-
     def segments(self) -> list[int]:
         try:
             names = os.listdir(self.path)  # noqa: PTH208 - only the names are needed
@@ -117,12 +116,12 @@ class DiskSlot:
         self._last_listed = sorted(int(name[:-4]) for name in names if _SEGMENT_NAME.fullmatch(name))
         return self._last_listed.copy()
 
-    def read(self, segment: int, offset: int = 0) -> bytes:
+    def read(self, segment: int, offset: int = 0, size: int = -1) -> bytes:
         try:
             with self.segment_path(segment).open("rb", buffering=0) as file:
                 check_version(file.read(64))
                 file.seek(offset)
-                return file.read()
+                return file.read(size)
         except (FileNotFoundError, NotADirectoryError):
             return b""
         except OSError:

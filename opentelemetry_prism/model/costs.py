@@ -15,6 +15,8 @@ from opentelemetry_prism.pricing.model_names import billed_model
 
 # OpenInference's costs are in dollars.
 _DOLLARS_KEY = "llm.cost.total"
+# Where an amount must be a whole number, it is of this many to the dollar.
+UNITS = 10**12
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ class Bill:
         source = "estimated" if self.estimated else "reported"
         return tuple(
             Cost(round(float(amount), 6), currency, source, self.gaps > 0 or self.lacks_charges)
-            for currency, amount in self.amounts.items()
+            for currency, amount in sorted(self.amounts.items(), key=lambda pair: pair[0] or "")
         )
 
 

@@ -3,7 +3,9 @@
 import functools
 from collections.abc import Iterable
 from types import MappingProxyType
+from typing import Any
 
+from google.protobuf import descriptor_pb2, message_factory
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -12,48 +14,85 @@ from opentelemetry_prism.journal.reader import State, StoredSpan
 from opentelemetry_prism.model.dialects import text
 from opentelemetry_prism.model.spans import Event, Span
 
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+_MAX_CACHED_BYTES = 256
+
+
+def _bare_span_class() -> Any:
+    """OTLP's Span with its attributes left as bytes. They repeat, so each is decoded once."""
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="prism/bare.proto", package="prism", syntax="proto3")
+    file.message_type.add(name="Status").field.add(name="code", number=3, type=field.TYPE_INT32)
+    fields = file.message_type.add(name="Span").field
+    for name, number in (("trace_id", 1), ("span_id", 2), ("parent_span_id", 4)):
+        fields.add(name=name, number=number, type=field.TYPE_BYTES)
+    fields.add(name="name", number=5, type=field.TYPE_STRING)
+    for name, number in (("start", 7), ("end", 8)):
+        fields.add(name=name, number=number, type=field.TYPE_FIXED64)
+    for name, number in (("attributes", 9), ("events", 11)):
+        fields.add(name=name, number=number, type=field.TYPE_BYTES, label=field.LABEL_REPEATED)
+    fields.add(name="status", number=15, type=field.TYPE_MESSAGE, type_name=".prism.Status")
+    return message_factory.GetMessages([file])["prism.Span"]
+
+
+_parse = _bare_span_class().FromString
+
 
 def decode_span(stored: StoredSpan) -> Span:
     """Local names are put back in place of their stand-ins."""
-    message = trace_pb2.Span.FromString(stored.payload)
-    attributes = _attributes(message.attributes)
+    message, source = _parse(stored.payload), stored.source
+    attributes = dict([_known(x) if len(x) <= _MAX_CACHED_BYTES else _pair(x) for x in message.attributes])
     for key in names.LOCAL_NAME_ATTRIBUTES:
-        if stand_in := text(attributes, key):
+        if key in attributes and (stand_in := text(attributes, key)):
             attributes[key] = stored.names.get(stand_in, stand_in)
+    service, version, host = _origin(source.resource)
     return Span(
-        trace_id=message.trace_id.hex(),
-        span_id=message.span_id.hex(),
-        parent_id=message.parent_span_id.hex() or None,
-        name=message.name,
-        start_ns=message.start_time_unix_nano,
-        end_ns=None if stored.state is State.RUNNING else message.end_time_unix_nano,
-        attributes=MappingProxyType(attributes),
-        events=tuple(
-            Event(event.name, event.time_unix_nano, MappingProxyType(_attributes(event.attributes)))
-            for event in message.events
-        ),
-        failed=message.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
-        service=_service(stored.source.resource),
-        sampled=stored.source.sampled,
+        message.trace_id.hex(),
+        message.span_id.hex(),
+        message.parent_span_id.hex() or None,
+        message.name,
+        message.start,
+        None if stored.state is State.RUNNING else message.end,
+        MappingProxyType(attributes),
+        tuple(map(_event, events)) if (events := message.events) else (),
+        message.status.code == _ERROR,
+        service,
+        source.sampled,
+        version,
+        host or source.host,
     )
 
 
+def _event(encoded: bytes) -> Event:
+    event = trace_pb2.Span.Event.FromString(encoded)
+    return Event(event.name, event.time_unix_nano, MappingProxyType(read_attributes(event.attributes)))
+
+
 @functools.lru_cache(maxsize=256)
-def _service(resource: bytes) -> str | None:
-    return text(_attributes(trace_pb2.ResourceSpans.FromString(resource).resource.attributes), "service.name")
+def _origin(resource: bytes) -> tuple[str | None, ...]:
+    attributes = read_attributes(trace_pb2.ResourceSpans.FromString(resource).resource.attributes)
+    return tuple(text(attributes, key) for key in ("service.name", "service.version", "host.name"))
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
-    return {pair.key: _value(pair.value) for pair in pairs}
+def _pair(encoded: bytes) -> tuple[str, object]:
+    pair = KeyValue.FromString(encoded)
+    return pair.key, read_value(pair.value)
 
 
-def _value(value: AnyValue) -> object:
+_known = functools.lru_cache(maxsize=8192)(_pair)
+
+
+def read_attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
+    return {pair.key: read_value(pair.value) for pair in pairs}
+
+
+def read_value(value: AnyValue) -> object:
     match value.WhichOneof("value"):
         case None:
             return None
         case "array_value":
-            return tuple(map(_value, value.array_value.values))
+            return tuple(map(read_value, value.array_value.values))
         case "kvlist_value":
-            return MappingProxyType(_attributes(value.kvlist_value.values))
+            return MappingProxyType(read_attributes(value.kvlist_value.values))
         case scalar:
             return getattr(value, scalar)

@@ -1,5 +1,6 @@
 """What a span stands for, read out of any instrumentation's attributes."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -156,35 +157,42 @@ _DETAIL_COUNTS = frozenset(names.USAGE_DETAILS)
 
 _DIGITS = re.compile("[0-9]{1,18}")
 
-# An encoded span that holds none of these has no kind, so a search need not decode it.
-KIND_MARKERS = tuple(key.encode() for key in (*_KIND_KEYS, names.REQUEST_MODEL))
-# The keys that decide an operation's kind and name.
-OPERATION_KEYS = tuple(
-    dict.fromkeys(
-        [
-            *_KIND_KEYS,
-            *(key for keys in _NAME_KEYS.values() for key in keys),
-            names.TOOL_SERVED,
-            names.NODE_KIND,
-        ]
-    )
+# All that an operation is read from, but for its usage.
+_SHAPE_KEYS = (
+    *dict.fromkeys([*_KIND_KEYS, *(key for keys in _NAME_KEYS.values() for key in keys), *_PROVIDER_KEYS]),
+    *(names.TOOL_SERVED, names.ATTEMPT, names.CALL_WRAPPER, names.CALL_NESTED, "logfire.span_type"),
+    names.NODE_KIND,
 )
-TOKEN_KEYS = tuple(_USAGE_KEYS[field] for field in ("input_tokens", "output_tokens", "cache_read_tokens"))
+_ANY_USAGE_KEY = frozenset((*_RUN_USAGE_FIELDS, *_USAGE_FIELDS))
 
 
 def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Operation:
+    first_word = span_name.partition(" ")[0]
+    try:
+        op = _known_shape(first_word, *map(attributes.get, _SHAPE_KEYS))
+    except TypeError:  # A list is no key for the cache.
+        op = _shape(first_word, *map(attributes.get, _SHAPE_KEYS))
+    if _ANY_USAGE_KEY.isdisjoint(attributes):
+        return op
+    run_total = _usage(attributes, _RUN_USAGE_FIELDS)
+    usage, exclusive = run_total or _usage(attributes, _USAGE_FIELDS), bool(run_total)
+    named = (op.kind, op.verb, op.name, op.model, op.provider, op.attempt)
+    return Operation(*named, usage, op.postscript, op.wrapper, exclusive, op.nested)
+
+
+def _shape(first_word: str, *values: object) -> Operation:
+    attributes = {key: value for key, value in zip(_SHAPE_KEYS, values, strict=True) if value is not None}
     get = attributes.get
     words = [word.lower() for word in map(get, _KIND_KEYS) if word and isinstance(word, str)]
     # The conventions before they named operations had only the model.
     kind = Kind.MODEL if not words and names.REQUEST_MODEL in attributes else Kind.OTHER
     for word in reversed(words):
         kind = _KINDS.get(word, kind)
-    kind = _KINDS_BY_SPAN_NAME.get(span_name.partition(" ")[0], kind)
+    kind = _KINDS_BY_SPAN_NAME.get(first_word, kind)
     if kind is Kind.WORKFLOW and names.NODE_KIND in attributes:  # A framework's chain inside a run.
         kind = Kind.NODE
     if get(names.TOOL_SERVED) is True:  # In a run, the caller's span above it is the call.
         kind = Kind.OTHER
-    run_total = _usage(attributes, _RUN_USAGE_FIELDS)
     return Operation(
         kind=kind,
         verb=names.EMBEDDINGS if "embedding" in words else text(attributes, names.OPERATION),
@@ -192,12 +200,15 @@ def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Ope
         model=text(attributes, *_MODEL_KEYS),
         provider=text(attributes, *_PROVIDER_KEYS),
         attempt=count(attributes, names.ATTEMPT),
-        usage=run_total or _usage(attributes, _USAGE_FIELDS),
+        usage=NO_USAGE,
         postscript=kind is Kind.MODEL and get("logfire.span_type") == "log",
         wrapper=get(names.CALL_WRAPPER) is True,
-        own_total_is_exclusive=bool(run_total),
+        own_total_is_exclusive=False,
         nested=get(names.CALL_NESTED) is True,
     )
+
+
+_known_shape = functools.lru_cache(maxsize=4096, typed=True)(_shape)
 
 
 def _usage(attributes: Mapping[str, object], fields: Mapping[str, str]) -> Usage:
@@ -216,10 +227,6 @@ def read_details(attributes: Mapping[str, object]) -> dict[str, object]:
         if ours == key or ours not in attributes:
             details[ours] = count(attributes, key) if ours in _DETAIL_COUNTS else attributes[key]
     return details
-
-
-def may_have_kind(payload: bytes) -> bool:
-    return any(marker in payload for marker in KIND_MARKERS)
 
 
 def text(attributes: Mapping[str, object], *keys: str) -> str | None:

@@ -1,10 +1,13 @@
 """Results as JSON. Times are Unix milliseconds, and the key of an unknown value is absent."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 from opentelemetry_prism.model.usage import NO_USAGE
+
+VERSION = 1
 
 
 class Record:
@@ -31,3 +34,14 @@ def _plain(value: object) -> Any:
     if isinstance(value, tuple):
         return [_plain(part) for part in value]
     return dict(value) if isinstance(value, Mapping) else value
+
+
+def plain_attributes(value: object) -> object:
+    """An attribute's value as JSON allows it."""
+    if isinstance(value, Mapping):
+        return {key: plain_attributes(part) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return list(map(plain_attributes, value))
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.model.dialects import Operation, read_operation, text
 
+# Stands for the end of a span that has none yet, where a number is needed.
+OPEN = 2**63 - 1
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -29,6 +32,8 @@ class Span:
     failed: bool = False
     service: str | None = None
     sampled: bool = False
+    service_version: str | None = None
+    host: str | None = None
     operation: Operation = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

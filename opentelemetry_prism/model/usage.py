@@ -38,6 +38,9 @@ class Usage:
     def size(self) -> int:
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
+    def counts(self) -> tuple[int | None, ...]:
+        return tuple(_counts(self))
+
     def known(self) -> dict[str, int]:
         return {name: count for name in _NAMES if (count := getattr(self, name)) is not None}
 

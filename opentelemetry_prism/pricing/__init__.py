@@ -13,7 +13,7 @@ from opentelemetry_prism.pricing import list_prices, own_prices
 from opentelemetry_prism.pricing.charges import Charges
 from opentelemetry_prism.pricing.rates import CURRENCY, Quote
 
-__all__ = ["CURRENCY", "INSTALL_HINT", "Prices", "available", "current", "estimate", "load"]
+__all__ = ["CURRENCY", "INSTALL_HINT", "Prices", "available", "current", "estimate", "fingerprint", "load"]
 
 INSTALL_HINT = "pip install 'opentelemetry-prism[cost]'"
 
@@ -43,6 +43,19 @@ def available() -> bool:
 def current() -> Prices:
     """The prices as the environment and the user's file have them now."""
     return load(settings.prices_path())
+
+
+def fingerprint() -> str:
+    """Changes when any price may have."""
+    prices = current()
+    return repr((prices.own and prices.own.entries, bool(prices.problem), available() and _table_version()))
+
+
+@functools.cache
+def _table_version() -> str:
+    from importlib.metadata import version
+
+    return version("genai-prices")
 
 
 def load(path: Path | None) -> Prices:

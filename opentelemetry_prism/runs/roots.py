@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT
+from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT, IDENTITY_PRINCIPAL
 from opentelemetry_prism.model.dialects import Kind, text
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.runs.totals import Totals, total
@@ -37,12 +37,15 @@ class Run:
 
     @property
     def session(self) -> str | None:
-        stated = (text(node.span.attributes, CONVERSATION_ID) for node, _ in walk(self.roots))
-        return next(filter(None, stated), None)
+        return self.stated(CONVERSATION_ID)
 
     @property
-    def latest_start_ns(self) -> int:
-        return self.roots[-1].span.start_ns
+    def user(self) -> str | None:
+        return self.stated(IDENTITY_PRINCIPAL, "user.id")
+
+    def stated(self, *keys: str) -> str | None:
+        """What the first span to have one of the keys says."""
+        return next(filter(None, (text(node.span.attributes, *keys) for node, _ in walk(self.roots))), None)
 
     @property
     def duration_ns(self) -> int | None:
@@ -60,7 +63,15 @@ class Run:
 
 def find_runs(spans: Iterable[Span]) -> list[Run]:
     """The root runs among these spans, oldest first."""
-    tops, stack = [], build_trees(map(_beside_first_attempt, spans))
+    return runs_among(arrange(spans))
+
+
+def arrange(spans: Iterable[Span]) -> list[Node]:
+    return build_trees(map(_beside_first_attempt, spans))
+
+
+def runs_among(trees: list[Node]) -> list[Run]:
+    tops, stack = [], trees.copy()
     while stack:
         node = stack.pop()
         if node.span.operation.kind in RUN_KINDS:

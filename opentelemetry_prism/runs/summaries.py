@@ -1,11 +1,11 @@
 """A run, or a session of runs, folded into the figures of one card."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.model.costs import Bill, Cost
@@ -73,25 +73,47 @@ class SessionSummary(Figures):
     statuses: Mapping[str, int]
 
 
+class Counts(NamedTuple):
+    """What one span adds to its run's counts. `kind` is its kind of step, if it is one."""
+
+    kind: str | None
+    turns: int
+    deterministic: int
+    errors: int
+
+
+def count_steps(run: Run) -> Iterator[tuple[Node, Counts]]:
+    turns: set[Hashable] = set()
+    for node, owner, kind, turn in classify(run):
+        span, before = node.span, len(turns)
+        if turn is not None:
+            turns.add((owner, turn))
+        fixed = (
+            _deterministic_turns(span) if span.events or names.DETERMINISTIC_TURNS in span.attributes else 0
+        )
+        yield (
+            node,
+            tuple.__new__(
+                Counts, (kind, len(turns) - before, fixed, int(span.failed and _began_error(node)))
+            ),
+        )
+
+
 def summarize(run: Run, totals: Mapping[Node, Totals] | None = None) -> RunSummary:
     """`totals` are the run's subtotals, if the caller has them already."""
     whole = total(run.roots) if totals is None else sum(map(totals.__getitem__, run.roots), Totals())
-    turns: defaultdict[str | None, set[Hashable]] = defaultdict(set)
     tools: Counter[str] = Counter()
-    attempts = blocked = deterministic = errors = 0
+    turns = attempts = blocked = deterministic = errors = 0
     sampled = False
-    for node, owner, kind, turn in classify(run):
+    for node, counts in count_steps(run):
         span = node.span
-        if kind == "attempt":
-            attempts += 1
-            if turn is not None:
-                turns[owner].add(turn)
-        elif kind == "tool":
+        if counts.kind == "tool":
             tools[span.operation.name or span.name or names.OTHER] += 1
             blocked += span.status == names.BLOCKED
-        if span.events or names.DETERMINISTIC_TURNS in span.attributes:
-            deterministic += _deterministic_turns(span)
-        errors += span.failed and _began_error(node)
+        attempts += counts.kind == "attempt"
+        turns += counts.turns
+        deterministic += counts.deterministic
+        errors += counts.errors
         sampled |= span.sampled
     return RunSummary(
         run_id=run.id,
@@ -100,14 +122,14 @@ def summarize(run: Run, totals: Mapping[Node, Totals] | None = None) -> RunSumma
         status=run.status,
         session=run.session,
         start_ms=milliseconds(run.first.start_ns),
-        exhaustion=_exhaustion(run.roots[-1].span),
+        exhaustion=exhaustion(run.roots[-1].span),
         duration_ms=None if run.duration_ns is None else milliseconds(run.duration_ns),
-        turns=Turns(sum(map(len, turns.values())), deterministic),
+        turns=Turns(turns, deterministic),
         provider_attempts=attempts,
         blocked_tools=blocked,
         errors=errors,
         sampled=sampled,
-        **_amounts(whole, tools),
+        **amounts(whole, tools),
     )
 
 
@@ -130,29 +152,35 @@ def add_up(summaries: Iterable[RunSummary], session: str | None) -> SessionSumma
     return SessionSummary(
         session=session,
         run_count=statuses.total(),
-        statuses=MappingProxyType(dict(statuses)),
+        statuses=MappingProxyType(dict(sorted(statuses.items()))),
         duration_ms=duration,
         turns=Turns(counts["model"], counts["deterministic"]),
         provider_attempts=counts["attempts"],
         blocked_tools=counts["blocked"],
         errors=counts["errors"],
         sampled=sampled,
-        **_amounts(totals, tools),
+        **amounts(totals, tools),
     )
 
 
-def _amounts(totals: Totals, tools: Counter[str]) -> dict[str, Any]:
+def costs_of(totals: Totals) -> dict[str, Any]:
     costs = totals.bill.costs()
+    return {
+        "usage": totals.usage,
+        "calls_without_usage": totals.calls_without_usage,
+        "cost": costs[0] if len(costs) == 1 else None,
+        "costs": costs if len(costs) > 1 else None,
+    }
+
+
+def amounts(totals: Totals, tools: Counter[str]) -> dict[str, Any]:
     ranked = sorted(tools.items(), key=lambda pair: (-pair[1], pair[0]))
     shown = dict(ranked)
     if len(shown) > _MAX_TOOL_NAMES:
         shown = dict([pair for pair in ranked if pair[0] != names.OTHER][: _MAX_TOOL_NAMES - 1])
         shown[names.OTHER] = tools.total() - sum(shown.values())
     return {
-        "usage": totals.usage,
-        "calls_without_usage": totals.calls_without_usage,
-        "cost": costs[0] if len(costs) == 1 else None,
-        "costs": costs if len(costs) > 1 else None,
+        **costs_of(totals),
         "tool_calls": tools.total(),
         "tool_counts": MappingProxyType(shown),
         "_bill": totals.bill,
@@ -173,7 +201,7 @@ def _began_error(node: Node) -> bool:
     return node.span.status == names.FAILED and (last is None or last.status != names.FAILED)
 
 
-def _exhaustion(span: Span) -> str | None:
+def exhaustion(span: Span) -> str | None:
     if span.status != names.EXHAUSTED:
         return None
     attributes = span.attributes

@@ -10,7 +10,7 @@ from opentelemetry_prism.model.costs import Bill, estimated_bill, reported_bill
 from opentelemetry_prism.model.dialects import Kind, Operation, read_details
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.model.usage import NO_USAGE, Usage
-from opentelemetry_prism.runs.trees import Node, walk
+from opentelemetry_prism.runs.trees import AGENT_KINDS, Node, walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,22 +22,22 @@ class Totals:
     bill: Bill = field(default_factory=Bill)
 
     def __add__(self, other: "Totals") -> "Totals":
-        return _sum((self, other))
+        return sum_totals((self, other))
 
 
-_NOTHING = Totals()
+NOTHING = Totals()
 _BATCH = 64
 
 
 def subtotals(roots: Iterable[Node]) -> dict[Node, Totals]:
-    """For each node, the totals of it and all beneath it."""
+    """For each node, the totals of it and all beneath it. Children come before their parent."""
     fold = _Fold(roots, keep_all=True)
     return {node: fold.whole(node) for node in fold.own}
 
 
 def total(roots: Sequence[Node]) -> Totals:
     """The sum of the roots' subtotals, with no memory held for each call."""
-    return _sum(map(_Fold(roots, keep_all=False).whole, roots))
+    return sum_totals(map(_Fold(roots, keep_all=False).whole, roots))
 
 
 class _Fold:
@@ -58,28 +58,28 @@ class _Fold:
         if node in self.own:
             return self.own[node]
         span, operation = node.span, node.span.operation
-        direct = nested = apart = _NOTHING
+        direct = nested = apart = NOTHING
         if same := node.children:
             if operation.kind is Kind.MODEL:
                 others = [child for child in same if is_other_work(child.span.operation, operation)]
                 same = [child for child in same if not is_other_work(child.span.operation, operation)]
-                apart = _sum(map(self._own, others))
-            direct = _with_postscripts(node, _sum(map(self._own, same)))
-            nested = _sum(filter(None, map(self.of_runs.get, node.children)))
+                apart = sum_totals(map(self._own, others))
+            direct = _with_postscripts(node, sum_totals(map(self._own, same)))
+            nested = sum_totals(filter(None, map(self.of_runs.get, node.children)))
         if operation.kind is Kind.MODEL:
             direct = _call(node, direct, self._prices)
-        elif operation.kind in (Kind.AGENT, Kind.WORKFLOW):
-            direct, nested = _NOTHING, _run(span, direct, nested)
+        elif operation.kind in AGENT_KINDS:
+            direct, nested = NOTHING, _run(span, direct, nested)
         elif operation.usage and not (direct.usage or nested.usage):
             direct = Totals(operation.usage, bill=reported_bill(span) or Bill(gaps=1))
-        if nested is not _NOTHING:
+        if nested is not NOTHING:
             self.of_runs[node] = nested
-        return direct if apart is _NOTHING else direct + apart
+        return direct if apart is NOTHING else direct + apart
 
 
-def _sum(parts: Iterable[Totals]) -> Totals:
+def sum_totals(parts: Iterable[Totals]) -> Totals:
     """In batches: quicker than by pairs, and few objects live long enough to trouble the collector."""
-    pending = (part for part in parts if part is not _NOTHING)
+    pending = (part for part in parts if part is not NOTHING)
     batch = list(islice(pending, _BATCH))
     while len(batch) > 1:
         so_far = Totals(
@@ -88,7 +88,7 @@ def _sum(parts: Iterable[Totals]) -> Totals:
             Bill.total([part.bill for part in batch]),
         )
         batch = [so_far, *islice(pending, _BATCH)]
-    return batch[0] if batch else _NOTHING
+    return batch[0] if batch else NOTHING
 
 
 def is_other_work(inner: Operation, call: Operation) -> bool:
@@ -140,7 +140,7 @@ def _details(node: Node) -> dict[str, object]:
 def _run(span: Span, direct: Totals, nested: Totals) -> Totals:
     operation, reported = span.operation, reported_bill(span)
     if operation.kind is Kind.WORKFLOW:  # Its agents are its work, so its own figures cover them.
-        direct, nested = direct + nested, _NOTHING
+        direct, nested = direct + nested, NOTHING
     if reported and span.attributes.get(COST_INCLUSIVE) is True:
         nested = replace(nested, bill=Bill())
     own, bill = operation.usage, direct.bill

@@ -8,7 +8,7 @@ from operator import attrgetter
 from opentelemetry_prism.model.dialects import Kind
 from opentelemetry_prism.model.spans import Span
 
-_RUNS = (Kind.AGENT, Kind.WORKFLOW)
+AGENT_KINDS = (Kind.AGENT, Kind.WORKFLOW)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,7 +68,7 @@ def _parents(trace: dict[str, Node]) -> dict[Node, Node]:
 
 def _agents(trace: dict[str, Node]) -> dict[str | None, Node]:
     """The first span of each run id."""
-    runs = (node for node in reversed(trace.values()) if node.span.operation.kind in _RUNS)
+    runs = (node for node in reversed(trace.values()) if node.span.operation.kind in AGENT_KINDS)
     return {node.span.run_id: node for node in runs if node.span.run_id}
 
 

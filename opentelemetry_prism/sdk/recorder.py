@@ -1,5 +1,8 @@
 """From an SDK span to a journal record: filtered once and encoded once."""
 
+import socket
+from dataclasses import replace
+
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan
 
@@ -88,6 +91,7 @@ class Recorder:
         if len(self._sources) >= _MAX_SOURCES:
             self._sources.clear()
         source = self._encoders[Kind.SPAN].source(span, self.filter.mask_attributes, sampled=_is_sampling())
+        source = replace(source, host=_host_name())
         resource, scope = span.resource, span.instrumentation_scope
         self._sources[id(resource), id(scope)] = (source, resource, scope)
         return source
@@ -102,3 +106,7 @@ def _is_sampling() -> bool:
     if sampler is None:
         return False
     return not sampler.get_description().removeprefix("ParentBased{root:").startswith(_KEEPS_EVERYTHING)
+
+
+def _host_name() -> str:
+    return socket.gethostname().encode(errors="replace").decode()

@@ -1,35 +1,25 @@
 """A run as JSON. Times are Unix milliseconds, and the key of an unknown value is absent."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import asdict
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.model.dialects import count, text
-from opentelemetry_prism.model.records import known, milliseconds
+from opentelemetry_prism.model.records import VERSION, known, milliseconds, plain_attributes
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.runs.summaries import summarize
 from opentelemetry_prism.runs.totals import Totals, subtotals
 from opentelemetry_prism.runs.trees import walk
-from opentelemetry_prism.timeline.listing import Listing
-from opentelemetry_prism.timeline.search import Found
+from opentelemetry_prism.store.search import Found
 
-VERSION = 1
-
-
-def listing_document(listing: Listing) -> dict[str, object]:
-    return known(
-        version=VERSION,
-        runs=[run.to_dict() for run in listing.runs],
-        truncated=listing.truncated,
-        session=listing.session and listing.session.to_dict(),
-    )
+_ABOUT_RUN = ("service_version", "host", "label", "user", "tenant", "models", "rating", "feedback")
 
 
 def run_document(found: Found) -> dict[str, object]:
     """The tree is a flat list in reading order, since JSON parsers refuse deep nesting."""
     run, totals = found.run, subtotals(found.run.roots)
+    listed = found.listed.to_dict()
     return summarize(run, totals).to_dict() | known(
+        **{key: listed.get(key) for key in _ABOUT_RUN},
         version=VERSION,
         service=run.first.service,
         spans=[_span_document(node.span, depth, totals[node]) for node, depth in walk(run.roots)],
@@ -56,24 +46,13 @@ def _span_document(span: Span, depth: int, totals: Totals) -> dict[str, object]:
         error_type=span.error_type,
         usage=span.operation.usage.known() or None,
         cost=known(**asdict(costs[0])) if len(costs) == 1 else None,
-        attributes=_plain(span.attributes),
+        attributes=plain_attributes(span.attributes),
         events=[
             {
                 "name": event.name,
                 "time_ms": milliseconds(event.time_ns),
-                "attributes": _plain(event.attributes),
+                "attributes": plain_attributes(event.attributes),
             }
             for event in span.events
         ],
     )
-
-
-def _plain(value: object) -> object:
-    """An attribute's value as JSON allows it."""
-    if isinstance(value, Mapping):
-        return {key: _plain(part) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
-    if isinstance(value, bytes):
-        return value.hex()
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,79 +1,105 @@
 """The bars and arrows of a window, thinned to what a page can draw."""
 
-import functools
-import marshal
-from collections.abc import Mapping
-from typing import Any
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from opentelemetry_prism.model.records import known, milliseconds
-from opentelemetry_prism.timeline.index.cuts import Cut, Entry
-from opentelemetry_prism.timeline.index.links import Links
-from opentelemetry_prism.timeline.index.sheets import REQUESTS, RUNS, Key
+from opentelemetry_prism.privacy.labels import clean_code, clean_id
+from opentelemetry_prism.store.lanes import REQUESTS, RUNS
+from opentelemetry_prism.store.traces import TICK_BITS
+from opentelemetry_prism.timeline.cuts import Cut
+from opentelemetry_prism.timeline.slices import Key
 
 # For each of runs, tools and arrows.
 MAX_DRAWN = 1000
 _MAX_DRAWN_BYTES = 480_000
+_MAX_KEPT = 20 * MAX_DRAWN
 
 
-def draw_all(cuts: Mapping[Key, Cut], links: Links) -> tuple[list[Any], bool]:
-    """In order of start, and whether any were left out."""
-    most = MAX_DRAWN
-    while True:
-        chosen = _choose(cuts, most)
-        if sum(_fixed(*pair)[2] for pair in chosen) <= _MAX_DRAWN_BYTES:
-            break
-        most = len(chosen) * 3 // 4
-    chosen.sort(key=lambda pair: pair[1][0])
-    total = sum(each.ended + len(each.open) for each in cuts.values())
-    return [draw(key, entry, links) for key, entry in chosen], len(chosen) < total
+class _Drawn(NamedTuple):
+    """`size` is about how many bytes `fields` take when printed."""
+
+    start: int
+    span_id: str
+    finish: int
+    size: int
+    fields: dict[str, Any]
 
 
-def draw(key: Key, entry: Entry, links: Links) -> Any:
-    """A Bar or an Arrow, as the key has it."""
-    fixed, span, _ = _fixed(key, entry)
-    if key[0] == RUNS and (calls := links.calls.get(span)) and calls[0]:
-        return fixed | {"model": calls[0]}
-    return fixed.copy()
+class Drawings:
+    """Bars and arrows by key and row. Those that have ended are kept until their time changes."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Key, int], _Drawn] = {}
+
+    def forget(self, ticks: Sequence[int] | None) -> None:
+        if ticks is None or len(self._kept) > _MAX_KEPT:
+            self._kept = {}
+        elif changed := set(ticks):
+            self._kept = {name: x for name, x in self._kept.items() if x.finish >> TICK_BITS not in changed}
+
+    def draw(self, db: sqlite3.Connection, rows: Sequence[tuple[Key, int]], end: int) -> list[Any]:
+        """In order of start."""
+        return [each.fields.copy() for each in sorted(self._get(db, rows, end), key=itemgetter(0, 1))]
+
+    def draw_some(self, db: sqlite3.Connection, cuts: Mapping[Key, Cut], end: int) -> tuple[list[Any], bool]:
+        """Also says whether any were left out."""
+        chosen = _choose(cuts, MAX_DRAWN)
+        while sum(each.size for each in self._get(db, chosen, end)) > _MAX_DRAWN_BYTES:
+            chosen = _choose(cuts, len(chosen) * 3 // 4)
+        return self.draw(db, chosen, end), len(chosen) < sum(x.ended + len(x.open) for x in cuts.values())
+
+    def _get(self, db: sqlite3.Connection, rows: Sequence[tuple[Key, int]], end: int) -> list[_Drawn]:
+        kept, found, missing = self._kept, [], {}
+        for name in rows:
+            if (drawn := kept.get(name)) and drawn.finish <= end:
+                found.append(drawn)
+            else:
+                missing[name[1]] = name[0]
+        query = f"""
+            SELECT spans.id, trace_id, span_id, start, finish, status, error, label, details
+            FROM spans JOIN traces ON traces.id = trace WHERE spans.id IN ({",".join(map(str, missing))})"""
+        for id, *row in db.execute(query) if missing else ():
+            found.append(drawn := _draw(missing[id], end, *row))
+            if drawn.finish <= end:
+                kept[missing[id], id] = drawn
+        return found
 
 
-def span_of(key: Key, entry: Entry) -> int:
-    return _fixed(key, entry)[1]
-
-
-def _choose(cuts: Mapping[Key, Cut], most: int) -> list[tuple[Key, Entry]]:
+def _choose(cuts: Mapping[Key, Cut], most: int) -> list[tuple[Key, int]]:
     """What is open comes first. The rest is shared out so that rare kinds, such as failures, stay whole."""
-    opened = sorted(((key, entry) for key, each in cuts.items() for entry in each.open), key=_start)
-    chosen = opened[: most // 2 if any(each.ended for each in cuts.values()) else most]
-    ranked = sorted(cuts.items(), key=lambda pair: pair[1].ended)
+    opened = sorted((age, key, id) for key, each in cuts.items() for age, id in enumerate(each.open))
+    chosen = [row[1:] for row in opened[: most // 2 if any(each.ended for each in cuts.values()) else most]]
+    ranked = sorted(cuts.items(), key=lambda pair: (pair[1].ended, pair[0]))
     for done, (key, each) in enumerate(ranked):
         if share := (most - len(chosen)) // (len(ranked) - done):
-            chosen += [(key, entry) for entry in each.sample(share)]
+            chosen += [(key, id) for id in each.sample(share)]
     return chosen
 
 
-def _start(pair: tuple[Key, Entry]) -> int:
-    return pair[1][0]
-
-
-@functools.lru_cache(maxsize=8 * MAX_DRAWN)
-def _fixed(key: Key, entry: Entry) -> tuple[dict[str, Any], int, int]:
-    """The JSON that never changes, the span's key, and about how many bytes it takes when printed."""
-    start, end, item = entry
-    ids, span, *facts = marshal.loads(item)
-    trace_id, span_id = ids[:16].hex(), ids[16:].hex()
-    if end is None:  # How it went on is later than the window.
-        facts[0] = None
+def _draw(key: Key, end: int, trace_id: str, span_id: str, start: int, finish: int, *rest: Any) -> _Drawn:
+    """How it went on after the window's end is left out."""
+    status, error, label, stored = rest
+    ended, details = finish <= end, json.loads(stored) if stored else {}
     if key[0] == REQUESTS:
-        status, length, reply_length = (*facts, None, None)[:3]
         fields = known(id=f"{trace_id}-{span_id}", kind=key[3], sender=key[1], recipient=key[2])
-        fields |= known(status=status, length=length, reply_length=None if end is None else reply_length)
+        fields |= known(
+            status=status if ended and key[3] != "message" else None,
+            length=details.get("length"),
+            reply_length=details.get("reply_length") if ended else None,
+        )
     else:
-        fields = known(span_id=span_id, lane=key[1], status="running" if end is None else key[2])
+        fields = known(span_id=span_id, lane=key[1], status=status if ended else "running")
+        fields |= known(error=clean_code(error) if ended else None)
         if key[0] == RUNS:
-            fields |= known(error=facts[0], run_id=facts[1], label=facts[2], group=facts[3])
+            fields |= known(run_id=clean_id(details.get("id")), label=label, group=details.get("group"))
+            fields |= known(model=details.get("model"))
         else:
-            fields |= known(error=facts[0], name=key[3])
+            fields["name"] = key[3]
     fields |= known(
-        trace_id=trace_id, start_ms=milliseconds(start), end_ms=None if end is None else milliseconds(end)
+        trace_id=trace_id, start_ms=milliseconds(start), end_ms=milliseconds(finish) if ended else None
     )
-    return fields, span, len(ascii(fields)) + 8 * len(fields) + 40
+    return _Drawn(start, span_id, finish, len(ascii(fields)) + 8 * len(fields) + 40, fields)

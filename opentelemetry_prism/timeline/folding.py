@@ -1,20 +1,19 @@
-"""A view of the index, folded into a window's JSON."""
+"""What the store holds of a window, folded into its JSON."""
 
 import heapq
+import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, cast
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.model.records import known, milliseconds
-from opentelemetry_prism.timeline import drawing
-from opentelemetry_prism.timeline.index.board import View
-from opentelemetry_prism.timeline.index.coverage import Coverage
-from opentelemetry_prism.timeline.index.cuts import Cut
-from opentelemetry_prism.timeline.index.links import BUSY, MODEL, NOBODY, TOKEN_FIELDS, WORK
-from opentelemetry_prism.timeline.index.sheets import REQUESTS, RUNS, TOKENS, TOOLS, Key
+from opentelemetry_prism.store.lanes import CALLS, REQUESTS, RUNS, TOOLS, YOU
+from opentelemetry_prism.timeline.cuts import Cut, View
+from opentelemetry_prism.timeline.drawing import Drawings
 from opentelemetry_prism.timeline.shapes import (
     VERSION,
-    YOU,
     Agent,
     Arrow,
     Bar,
@@ -25,6 +24,7 @@ from opentelemetry_prism.timeline.shapes import (
     Utilization,
     Window,
 )
+from opentelemetry_prism.timeline.slices import BUSY, MODEL, TOKEN_FIELDS, WORK, Key, covered_after
 
 _MAX_LANES = 200
 _MAX_EDGES = 500
@@ -34,12 +34,25 @@ _MAX_FAILURES = 5
 _MAX_TOOLS = 16
 _PROFILE_SLICES = 96
 _FAILED = (c.FAILED, "lost")
-_NO_COVER = Coverage()
+_SINCE_AND_SAMPLED = """
+    SELECT min(min(number * 1000000, earliest)), max(sampled AND (latest >= ? OR state = 'alive'))
+    FROM segments"""
 
 Cuts = dict[Key, Cut]
 
 
-def fold(view: View, start: int, end: int, stuck_after: int, *, export: Export, dropped: int) -> Window:
+def fold(
+    db: sqlite3.Connection,
+    view: View,
+    drawings: Drawings,
+    start: int,
+    end: int,
+    stuck_after: int,
+    *,
+    export: Export,
+    dropped: int,
+    in_memory: bool,
+) -> Window:
     """Times are Unix nanoseconds. The window shows things as they stood at its end."""
     families: defaultdict[str, Cuts] = defaultdict(dict)
     lanes: defaultdict[str, Cuts] = defaultdict(dict)
@@ -47,20 +60,27 @@ def fold(view: View, start: int, end: int, stuck_after: int, *, export: Export, 
         families[key[0]][key] = lanes[key[1]][key] = each
         if key[0] == REQUESTS:
             lanes.setdefault(key[2], {})
-    outside = sum(each.ended for each in lanes.pop(NOBODY, {}).values())
-    waits = _open_requests(view, families, end)
+    outside = lanes.pop("", {}).get((CALLS, "", "call"), Cut()).ended
+    for lane in view.tokens:
+        lanes.setdefault(lane, {})
+    waits: list[Arrow] = drawings.draw(
+        db, [(key, id) for key, x in families[REQUESTS].items() for id in x.open], end
+    )
+    for wait in waits:  # A delegation is being worked on while any span beneath it is open.
+        wait["working"] = wait["kind"] == "run" or wait["id"] in view.working
+    waits.sort(key=lambda wait: (wait["start_ms"], wait["id"]))
     stuck_since = milliseconds(end - stuck_after)
     waiting: defaultdict[str, list[float]] = defaultdict(list)
     for wait in waits:
         if not wait["working"] or wait["start_ms"] <= stuck_since:
             waiting[wait["sender"]].append(wait["start_ms"])
-    figures = {lane: _figures(cuts) for lane, cuts in lanes.items()}
+    figures = {lane: _figures(cuts, [view.tokens.get(lane, Counter())]) for lane, cuts in lanes.items()}
     shown = set(heapq.nlargest(_MAX_LANES, lanes, key=lambda lane: _weight(lane, figures[lane], waiting)))
     for family in (RUNS, TOOLS, REQUESTS):
         parties = 3 if family == REQUESTS else 2
         families[family] = {key: x for key, x in families[family].items() if shown.issuperset(key[1:parties])}
     (runs, tools, arrows), left_out = zip(
-        *(drawing.draw_all(families[family], view.links) for family in (RUNS, TOOLS, REQUESTS)), strict=True
+        *(drawings.draw_some(db, families[family], end) for family in (RUNS, TOOLS, REQUESTS)), strict=True
     )
     working = {wait["id"]: wait["working"] for wait in waits}
     for arrow in arrows:
@@ -70,15 +90,22 @@ def fold(view: View, start: int, end: int, stuck_after: int, *, export: Export, 
     thinned = any(left_out) or len(shown) < len(lanes) or len(edges) > _MAX_EDGES
     listed = _lanes(shown, runs)
     members = [lane for lane in listed if lane["kind"] == "agent"]
-    shorter = view.since is None or view.since > start
+    since, sampled = db.execute(_SINCE_AND_SAMPLED, (start,)).fetchone()
+    shorter = since is None or since > start
+    failed = [
+        (key, id) for key, x in families[RUNS].items() if key[2] in _FAILED for id in x.latest(_MAX_FAILURES)
+    ]
+    failures: defaultdict[str, list[Bar]] = defaultdict(list)
+    for bar in sorted(drawings.draw(db, failed, end), key=lambda bar: -bar["end_ms"]):
+        failures[bar["lane"]].append(bar)
     trace: Any = known(
-        since_ms=milliseconds(view.since) if shorter and view.since else None,
+        since_ms=milliseconds(since) if shorter and since else None,
         shorter=shorter,
         truncated=thinned or (shorter and dropped > 0),
         thinned=thinned,
         dropped=dropped,
-        sampled=view.sampled,
-        in_memory=view.in_memory,
+        sampled=bool(sampled),
+        in_memory=in_memory,
         calls_outside_agents=outside,
     )
     return {
@@ -94,10 +121,12 @@ def fold(view: View, start: int, end: int, stuck_after: int, *, export: Export, 
         "edges": edges[:_MAX_EDGES],
         "utilization": [_utilization(view, lane["id"], start, end, profile=thinned) for lane in members],
         "agents": [
-            _agent(view, lane, figures[lane["id"]], lanes[lane["id"]], waiting[lane["id"]])
+            _agent(lane, figures[lane["id"]], lanes[lane["id"]], waiting[lane["id"]], failures[lane["id"]])
             for lane in members
         ],
-        "totals": _figures({key: each for cuts in lanes.values() for key, each in cuts.items()}),
+        "totals": _figures(
+            {key: each for cuts in lanes.values() for key, each in cuts.items()}, view.tokens.values()
+        ),
         "open_requests": waits[:_MAX_OPEN_REQUESTS],
         "stuck": [wait for wait in waits if wait["start_ms"] <= stuck_since][:_MAX_STUCK],
         "trace": trace,
@@ -105,24 +134,11 @@ def fold(view: View, start: int, end: int, stuck_after: int, *, export: Export, 
     }
 
 
-def _open_requests(view: View, families: dict[str, Cuts], end: int) -> list[Arrow]:
-    """Oldest first. A delegation is being worked on while any span beneath it is open."""
-    active = {row.key for row in view.unended if row.start <= end < row.end}
-    for key, each in (*families[RUNS].items(), *families[TOOLS].items()):
-        active.update(drawing.span_of(key, entry) for entry in each.open)
-    above = {ancestor for span in active for ancestor in view.links.ancestors(span)}
-    waits = [
-        drawing.draw(key, entry, view.links)
-        | {"working": key[3] == "run" or (key[3] == "delegation" and drawing.span_of(key, entry) in above)}
-        for key, each in families[REQUESTS].items()
-        for entry in each.open
-    ]
-    return sorted(waits, key=lambda wait: (wait["start_ms"], wait["id"]))
-
-
-def _figures(cuts: Cuts) -> Figures:
+def _figures(cuts: Cuts, spent: Iterable[Counter[str]]) -> Figures:
     outcomes: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
+    for part in spent:
+        tokens.update(part)
     begun = running = tool_calls = unanswered = 0
     for key, each in cuts.items():
         if key[0] == RUNS:
@@ -130,8 +146,6 @@ def _figures(cuts: Cuts) -> Figures:
             begun, running = begun + each.begun, running + len(each.open)
         elif key[0] == TOOLS:
             tool_calls += each.ended + len(each.open)
-        elif key[0] == TOKENS:
-            tokens[key[2]] += each.start_sum
         elif key[0] == REQUESTS and key[1] != YOU:
             unanswered += len(each.open)
     return {
@@ -175,7 +189,7 @@ def _edges(requests: Cuts) -> list[Edge]:
     sums: defaultdict[Key, Counter[str]] = defaultdict(Counter)
     for key, each in requests.items():
         sums[key[1:3]].update(requests=each.begun, answered=each.ended, unanswered=len(each.open))
-        sums[key[1:3]]["waited"] += each.end_sum - each.start_sum
+        sums[key[1:3]]["waited"] += each.length
     edges: list[Any] = []
     for (sender, recipient), counts in sorted(sums.items()):
         waited = counts.pop("waited")
@@ -185,15 +199,14 @@ def _edges(requests: Cuts) -> list[Edge]:
 
 
 def _utilization(view: View, lane: str, start: int, end: int, *, profile: bool) -> Utilization:
-    def covered(layer: str, low: int = start, high: int = end) -> int:
-        ended = view.links.covers.get((lane, layer), _NO_COVER)
-        return ended.between(low, high, view.unended_covers.get((lane, layer)))
+    def covered(layer: str, times: list[int]) -> list[int]:
+        return covered_after(view.covers.get((lane, layer), []), times, end)
 
-    busy = covered(BUSY)
-    work = min(covered(WORK), busy)  # A stream can outlive its run.
-    model = min(covered(MODEL), work)
     width = (end - start) // _PROFILE_SLICES
-    slices = range(start, start + width * _PROFILE_SLICES, width)
+    after = covered(BUSY, [start + width * n for n in range(_PROFILE_SLICES + 1 if profile else 1)])
+    busy = after[0]
+    work = min(covered(WORK, [start])[0], busy)  # A stream can outlive its run.
+    model = min(covered(MODEL, [start])[0], work)
     figures: Any = known(
         lane=lane,
         busy_ms=milliseconds(busy),
@@ -201,25 +214,18 @@ def _utilization(view: View, lane: str, start: int, end: int, *, profile: bool) 
         model_ms=milliseconds(model) if model else None,
         tool_ms=milliseconds(work - model),
         other_ms=milliseconds(busy - work),
-        profile=[round(covered(BUSY, low, low + width) / width, 2) for low in slices] if profile else None,
+        profile=[round((low - high) / width, 2) for low, high in pairwise(after)] if profile else None,
     )
     return cast("Utilization", figures)
 
 
-def _agent(view: View, lane: Lane, figures: Figures, cuts: Cuts, waiting: list[float]) -> Agent:
+def _agent(lane: Lane, figures: Figures, cuts: Cuts, waiting: list[float], failures: list[Bar]) -> Agent:
     calls: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     for key, each in cuts.items():
         if key[0] == TOOLS:
             calls[key[3]] += each.ended + len(each.open)
             errors[key[3]] += each.ended * (key[2] in _FAILED)
-    failed = (
-        (key, entry)
-        for key, each in cuts.items()
-        if key[0] == RUNS and key[2] in _FAILED
-        for entry in each.latest(_MAX_FAILURES)
-    )
-    recent = heapq.nlargest(_MAX_FAILURES, failed, key=lambda pair: pair[1][1] or 0)
     used = sorted(calls, key=lambda name: (-calls[name], name))[:_MAX_TOOLS]
     agent = known(
         lane=lane["id"],
@@ -229,6 +235,6 @@ def _agent(view: View, lane: Lane, figures: Figures, cuts: Cuts, waiting: list[f
         waiting=len(waiting),
         waiting_since_ms=min(waiting, default=None),
         tools=[{"name": name, "calls": calls[name], "errors": errors[name]} for name in used],
-        failures=[drawing.draw(key, entry, view.links) for key, entry in recent],
+        failures=failures[:_MAX_FAILURES],
     )
     return cast("Agent", agent)

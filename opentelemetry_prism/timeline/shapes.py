@@ -5,7 +5,6 @@ from typing import Literal, TypedDict
 from opentelemetry_prism.backports import NotRequired
 
 VERSION = 1
-YOU = "you"
 
 LaneKind = Literal["you", "agent", "remote", "group"]
 RequestKind = Literal["run", "delegation", "message"]

@@ -1,27 +1,35 @@
-"""`window`: the public way to the index."""
+"""`window`: the team's work over a stretch of time."""
 
 import functools
+import sqlite3
 import threading
 import time
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.journal.backlog import failing_export
-from opentelemetry_prism.journal.ledger import Drop, read_counts
 from opentelemetry_prism.privacy.labels import clean_label
+from opentelemetry_prism.store.catching_up import Needs, catch_up
+from opentelemetry_prism.store.database import ask, reading
+from opentelemetry_prism.timeline.cuts import REQUEST_HORIZON_NS, View
+from opentelemetry_prism.timeline.drawing import Drawings
 from opentelemetry_prism.timeline.folding import fold
-from opentelemetry_prism.timeline.index.board import Board
-from opentelemetry_prism.timeline.journal import Journal
+from opentelemetry_prism.timeline.journal import Journal, unreadable_spans
 from opentelemetry_prism.timeline.shapes import Export, Window
+from opentelemetry_prism.timeline.slices import Slices
 
 _MIN_WINDOW_MS, DEFAULT_WINDOW_MS, _MAX_WINDOW_MS = 30_000, 900_000, 86_400_000
 # Another machine's browser may be a little ahead.
 _CLOCK_SLACK_MS = 60_000
-_UNREADABLE = (Drop.JOURNAL_FULL, Drop.DAMAGED, Drop.DELETED)
 
 _lock = threading.Lock()
-_board = functools.lru_cache(maxsize=2)(Board)
+
+
+@functools.lru_cache(maxsize=2)
+def _kept(directory: Path | None) -> tuple[Slices, Drawings]:
+    return Slices(), Drawings()
 
 
 class WindowError(ValueError):
@@ -42,11 +50,29 @@ def window(
     config, (start, end) = settings.load(), bounds(window_ms, to)
     stuck_after = config.stuck_after * 1000 if stuck_after_ms is None else stuck_after_ms
     directory = config.directory if journal is None else journal.directory
-    counts = read_counts(directory).dropped if directory else {}
-    dropped = sum(counts.get(reason, 0) for reason in _UNREADABLE)
-    with _lock:
-        view = _board(directory).view(start, end)
-        return fold(view, start, end, _nanoseconds(stuck_after), export=_export(directory), dropped=dropped)
+    facts: dict[str, Any] = {
+        "export": _export(directory),
+        "dropped": unreadable_spans(directory),
+        "in_memory": directory is None,
+    }
+
+    def answer(db: sqlite3.Connection) -> Window:
+        slices, drawings = _kept(directory)
+        since = start
+        while True:
+            catch_up(
+                db, directory, Needs(since, end - REQUEST_HORIZON_NS), journal.progress if journal else None
+            )
+            with _lock, reading(db):
+                drawings.forget(slices.forget_changed(db))
+                view = View(db, slices, start, end)
+                # What began before the window may have its calls in segments that were left unread.
+                unread = "SELECT 1 FROM segments WHERE unread AND latest >= ?"
+                if view.earliest >= since or not db.execute(unread, (view.earliest,)).fetchone():
+                    return fold(db, view, drawings, start, end, _nanoseconds(stuck_after), **facts)
+            since = view.earliest
+
+    return ask(directory, answer)
 
 
 def bounds(window_ms: float, to: float | datetime | None) -> tuple[int, int]:

@@ -16,9 +16,10 @@ from starlette.routing import Mount, Route
 from opentelemetry_prism import settings, timeline
 from opentelemetry_prism.export.dump import dump
 from opentelemetry_prism.journal.reader import read_spans
-from opentelemetry_prism.timeline import documents, search
+from opentelemetry_prism.store import search
+from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED
+from opentelemetry_prism.timeline import documents
 from opentelemetry_prism.timeline.journal import Journal
-from opentelemetry_prism.timeline.listing import DEFAULT_LISTED, MAX_LISTED, list_runs
 from opentelemetry_prism.timeline.shapes import VERSION, Alerts, Window
 from opentelemetry_prism.timeline.windows import DEFAULT_WINDOW_MS, WindowError, bounds
 from opentelemetry_prism.ui import assets
@@ -68,11 +69,11 @@ class _Timeline:
     def runs(self, request: Request) -> object:
         session = request.query_params.get("session") or None
         most = limit(request, DEFAULT_LISTED, MAX_LISTED)
-        return documents.listing_document(list_runs(self._on_disk(), most, session))
+        return self._on_disk().runs(limit=most, session=session).to_dict()
 
     def run(self, request: Request) -> object:
         try:
-            return documents.run_document(search.find_run(self._on_disk(), request.path_params["id"]))
+            return documents.run_document(self._on_disk()._find(request.path_params["id"]))
         except search.RunLookupError as error:
             raise HTTPException(404, str(error)) from error
 

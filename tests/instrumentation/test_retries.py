@@ -10,7 +10,6 @@ from opentelemetry.metrics import NoOpMeterProvider
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.timeline.listing import list_runs
 from opentelemetry_prism.tracing import providers
 from tests.support.model_apis import CHAT, ERRORS
 from tests.support.model_server import Reply, Usage
@@ -83,7 +82,7 @@ def test_the_journal_lists_one_run(server, traced, monkeypatch):
     ):
         CHAT.resource(server).create(**CHAT.request)
     for session in (None, "s"):
-        (run,) = list_runs(prism.timeline.open_journal(), 10, session).runs
+        (run,) = prism.timeline.open_journal().runs(session=session)
         assert (run.status, run.provider_attempts, run.turns.model) == ("succeeded", 3, 1)
     assert prism.timeline.window()["trace"]["calls_outside_agents"] == 1
 

@@ -44,14 +44,14 @@ def test_the_cap_holds_across_processes_and_counts_each_drop_once(monkeypatch, r
     assert read_counts(journal_dir).dropped == {"journal_full": 2000 - sent}
 
 
-def test_the_index_goes_before_any_undelivered_span(monkeypatch, journal_dir):
+def test_a_sweep_removes_the_old_index_and_neither_counts_nor_removes_the_store(monkeypatch, journal_dir):
     with pipeline(monkeypatch) as provider:
         emit(provider, 100)
-    (slot,) = list_slots(journal_dir)
-    for size, left in ((100, 1), (CAP, 0)):
-        slot.index_path(slot.segments()[0]).write_bytes(bytes(size))
-        sweep(journal_dir, Limits(CAP, 3600), Ledger(journal_dir))
-        assert (len(list(journal_dir.glob("index*"))), len(stored(journal_dir))) == (left, 100)
+    for name in ("index-none-none-0-1", "store-1.sqlite"):
+        (journal_dir / name).write_bytes(bytes(CAP))
+    sweep(journal_dir, Limits(CAP, 3600), Ledger(journal_dir))
+    assert [len(list(journal_dir.glob(name))) for name in ("index*", "store*")] == [0, 1]
+    assert len(stored(journal_dir)) == 100
 
 
 @pytest.mark.parametrize("as_on_windows", [False, True])

@@ -12,7 +12,6 @@ import pytest
 from tests.release.golden.reading import ANSWERS, at, unpacked
 
 RELEASED = json.loads(gzip.decompress(ANSWERS.read_bytes()))
-COUNTS_TWICE = pytest.mark.xfail(strict=True, raises=AssertionError, reason="A window counts a call twice.")
 
 LAYERED, HOUR, DAY = (f"--last {length}m --to {at(end)}" for length, end in ((5, 44), (60, 60), (1440, 1400)))
 # By name: for each question, the right value at each place. A text of several lines is a list of them.
@@ -95,7 +94,6 @@ def test_answers_are_as_released(group, ask):
     assert not changed, "\n".join([f"{len(changed)} differences", *changed[:60]])
 
 
-@COUNTS_TWICE
 @pytest.mark.parametrize("name", CORRECTIONS)
 def test_corrected_answers_have_the_right_value(name, ask):
     wrong = {question: differences(right, ask(question)) for question, right in CORRECTIONS[name].items()}
@@ -108,7 +106,7 @@ def test_corrected_answers_have_the_right_value(name, ask):
         pytest.param(0, 5, id="a team"),
         pytest.param(0, 19, id="lost and resumed runs, and their own totals"),
         pytest.param(29, 35, id="dialects"),
-        pytest.param(39, 44, id="a call under another library's chat span", marks=COUNTS_TWICE),
+        pytest.param(39, 44, id="a call under another library's chat span"),
         pytest.param(47, 50, id="an imported stream"),
     ],
 )

@@ -52,7 +52,7 @@ class Team:
     def new_id(self):
         return next(self._ids)
 
-    def span(self, name, start, end, parent=None, error=None, id=None, **attributes):
+    def span(self, name, start, end, parent=None, error=None, id=None, trace=1, **attributes):
         id, times = (
             id or self.new_id(),
             [None if at is None else round(ms(at) * 1000) * 1000 for at in (start, end)],
@@ -62,8 +62,8 @@ class Team:
         }
         span = ReadableSpan(
             name,
-            SpanContext(1, id, False),
-            parent and SpanContext(1, parent, False),
+            SpanContext(trace, id, False),
+            parent and SpanContext(trace, parent, False),
             resource=Resource.get_empty(),
             attributes=known,
             status=Status(StatusCode.ERROR if error else StatusCode.UNSET),
@@ -107,7 +107,7 @@ class Team:
     def window(self, seconds=100, to=0, fresh=False, **options):
         """`fresh` reads as a new process would."""
         if fresh:
-            windows._board.cache_clear()
+            windows._kept.cache_clear()
         journal = prism.timeline.open_journal(self.directory)
         return prism.timeline.window(journal, seconds * 1000, ms(to), **options)
 

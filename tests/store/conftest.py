@@ -1,0 +1,1 @@
+from tests.timeline.conftest import team  # noqa: F401
