@@ -1,14 +1,18 @@
-"""Windows over a journal of 500,000 spans, of which 50,000 lie in the last 15 minutes.
+"""Questions about a week of runs, beside the released main, in a journal at its cap with a live writer.
 
-    python -m benchmarks.timeline
+    python -m benchmarks.timeline [SPANS [DIRECTORY]]
 
-Two processes write the spans through the real API, with their times spread over a day. So every file is new,
-and none can be passed over by its age. The peer is the least that a reader without an index must do: read
-every span once, through `Journal.spans()`. A window's figure is the median of three processes.
+SPANS is 500,000 by default. Above that the released main is left out, since it takes minutes a question. A
+DIRECTORY keeps the journal for the next time. Each figure is the median of three processes. A process starts
+its clock once it has imported everything and has answered the same question about a journal of one run.
 """
 
+import contextlib
+import io
 import json
 import os
+import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,129 +21,154 @@ import time
 from pathlib import Path
 
 import opentelemetry_prism as prism
-from benchmarks.journals import OTEL_PRISM, ROOT, measured
+from benchmarks import earlier
+from benchmarks.journals import ROOT, measured
+from opentelemetry_prism.cli.main import main as otel_prism
 
-SPANS, RECENT, SPANS_PER_RUN, WRITERS = 500_000, 50_000, 10, 2
+SPANS, SPANS_PER_RUN = 500_000, 10
 SECOND = 10**9
+WEEK = 167 * 3600 * SECOND
+FILTERS = (
+    *("--last 24h", "--status failed", "--service shop", "--user user-7", "--agent aide-3"),
+    *("--model gpt-4.1-mini", "--tool tool-5", "--rating -1", "--search timeout", "--search no-such-text"),
+    *("--sort cost", "--sort duration --status succeeded --last 7d", "--offset 5000"),
+)
+GROUPS = ("model", "agent", "tool", "user", "session", "version", "day", "model,day", "user,model")
 
 
 def run(number: int, at: int) -> None:
     """Ten spans within 400 ms: a lead, a delegation, an aide, four model calls and three tools."""
+    error = "Timeout" if number % 97 == 0 else None
 
     def step(scope, parent, begin, end, usage=False):
         scope.start(parent, at + begin * 10**6)
         if usage:
             scope.set_usage(300 + number % 900, 20 + number % 200, 128)
-            scope.set_response("gpt-4.1-2025", f"chatcmpl-{number}-{begin}", ["stop"])
-        scope.end("Timeout" if number % 97 == 0 else None, at + end * 10**6)
+        scope.end(error, at + end * 10**6 - number % 9973 * 1000)
 
-    with prism.session(f"conversation-{number // 5}"):
+    user = prism.Identity(tenant=f"tenant-{number // 5 % 10}", principal=f"user-{number // 5 % 200}")
+    with prism.session(f"conversation-{number // 5}", identity=user):
         lead = prism.agent(f"lead-{number % 3}").start(start_time=at)
         task = prism.delegate(f"aide-{number % 7}").start(lead, at + 100 * 10**6)
         aide = prism.agent(f"aide-{number % 7}").start(task, at + 100 * 10**6)
         for parent, begin in ((lead, 0), (aide, 100), (aide, 250), (lead, 330)):
-            step(prism.model_call("gpt-4.1", "openai", 1), parent, begin, begin + 50, usage=True)
+            model = "gpt-4.1" if parent is lead else "gpt-4.1-mini"
+            step(prism.model_call(model, "openai", 1), parent, begin, begin + 50, usage=True)
         for parent, begin in ((lead, 50), (aide, 150), (aide, 200)):
             step(prism.tool(f"tool-{(number + begin) % 11}", f"call_{number}"), parent, begin, begin + 40)
+        if number % 50 == 0:
+            prism.feedback(lead.id, rating=-1)
         for scope, end in ((aide, 300), (task, 300), (lead, 400)):
-            scope.end("Timeout" if number % 97 == 0 else None, at + end * 10**6)
+            scope.end(error, at + end * 10**6)
 
 
-def write(now: int, writer: int) -> None:
+def write_week(spans: str) -> None:
+    """Each file gets the time of its last span, as if the week had passed."""
     prism.configure(instrument=False)
-    old, recent = (SPANS - RECENT) // SPANS_PER_RUN, RECENT // SPANS_PER_RUN
-    times = [now - 86_000 * SECOND + n * 85_000 * SECOND // old for n in range(old)]
-    times += [now - 880 * SECOND + n * 870 * SECOND // recent for n in range(recent)]
-    for number in range(writer, len(times), WRITERS):
-        run(number, times[number])
+    runs, began, dated = int(spans) // SPANS_PER_RUN, time.time_ns() - WEEK, set()
+    for number in range(runs):
+        run(number, at := began + number * WEEK // runs)
+        if number % 100 == 0:
+            for path in set(sorted(Path(os.environ["OTEL_PRISM_DIR"]).rglob("*.seg"))[-3:-1]) - dated:
+                os.utime(path, ns=(at + SECOND, at + SECOND))
+                dated.add(path)
 
 
-def refresh(now: int, minutes: int) -> None:
-    """As the panel's route does, after 100 new spans each time."""
+def write_on() -> None:
+    """Fifty spans a second."""
     prism.configure(instrument=False)
+    for number in range(10**9, 10**10):
+        run(number, time.time_ns() - SECOND // 2)
+        time.sleep(0.2)
+
+
+def ask(question: str, small: str) -> None:
+    for directory in (small, os.environ["OTEL_PRISM_DIR"]):
+        began = time.perf_counter()
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            otel_prism([*shlex.split(question), "--json", "--dir", directory], standalone_mode=False)
+        seconds = time.perf_counter() - began
+        assert json.loads(output.getvalue())["version"]
+    print(seconds)
+
+
+def refresh(minutes: str, _: str) -> None:
+    """As the panel's route does."""
     seconds = []
-    for tick in range(31):
-        to = now + tick * SECOND
-        for number in range(10):
-            run(number, to - SECOND)
+    for _ in range(11):
         began = time.perf_counter()
-        window = prism.timeline.window(None, minutes * 60_000, to / 10**6)
-        reply = json.dumps([window, prism.timeline.health(window)])
+        window = prism.timeline.window(None, int(minutes) * 60_000)
+        json.dumps([window, prism.timeline.health(window)])
         seconds.append(time.perf_counter() - began)
-    print(json.dumps([statistics.median(seconds[1:]), max(seconds[1:]), len(reply)]))
+        time.sleep(0.5)
+    assert window["totals"]["runs"]
+    print(statistics.median(seconds[1:]))
 
 
-def end_latency(now: int, _: int) -> None:
-    prism.configure(instrument=False)
-    waits = []
-    for _ in range(3000):
-        tool = prism.tool("probe").start()
-        began = time.perf_counter()
-        tool.end()
-        waits.append(time.perf_counter() - began)
-        time.sleep(0.001)
-    print(statistics.quantiles(waits, n=100)[-1])
+def role(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", __spec__.name, *map(str, arguments)]
 
 
-def read_on(now: int, _: int) -> None:
-    while True:
-        prism.timeline.window()
+def size(directory: Path, pattern: str) -> int:
+    return sum(path.stat().st_size for path in directory.rglob(pattern))
 
 
-def scan(now: int, _: int) -> None:
-    print(sum(1 for _ in prism.timeline.open_journal().spans()))
+def main(spans: int, directory: Path, small: Path) -> None:
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
+    ours |= {"OTEL_PRISM_DIR": str(directory), "OTEL_SERVICE_NAME": "shop"}
+    ours |= {"OTEL_PRISM_JOURNAL_MAX_BYTES": str(2**34), "OTEL_PRISM_RETENTION_HOURS": "200"}
+    if not size(directory, "*.seg"):
+        measured(role("write_week", spans), ours)
+    with subprocess.Popen(role("write_on"), env=ours | {"OTEL_PRISM_DIR": str(small)}, cwd=ROOT) as writer:
+        while size(small, "*.seg") < 20_000:
+            time.sleep(0.2)
+        writer.kill()
+    ours["OTEL_PRISM_JOURNAL_MAX_BYTES"] = str(size(directory, "*.seg"))
+    released = ours | earlier.variables(earlier.RELEASED) if spans <= SPANS else None
 
+    def median(variables, job, question, *, fresh, times):
+        results = []
+        for _ in range(times):
+            for path in [*directory.glob("store-*"), *directory.glob("index*")] if fresh else ():
+                path.unlink()
+            results.append(measured(role(job, question, small), variables))
+        return statistics.median(float(x.output) for x in results), max(x.megabytes for x in results)
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        variables = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
-        variables |= {"OTEL_PRISM_DIR": directory, "OTEL_PRISM_JOURNAL_MAX_BYTES": str(2**31)}
-        now = time.time_ns()
+    def row(title, job, question, beside=None, *, fresh=False, times=3):
+        """`beside` is True to ask the released main too, or else its time for the nearest question."""
+        if beside is True:
+            beside = released and median(released, job, question, fresh=False, times=times)[0]
+        seconds, megabytes = median(ours, job, question, fresh=fresh, times=times)
+        ratio = f"{beside * 1000:9.0f} ms{seconds / beside:9.3f}x" if beside else ""
+        print(f"{title:<52}{seconds * 1000:9.1f} ms{megabytes:6.0f} MB{ratio}", flush=True)
+        return beside
 
-        def role(name: str, argument: int = 0) -> list[str]:
-            return [sys.executable, "-m", __spec__.name, name, str(now), str(argument)]
-
-        quiet = {"env": variables, "cwd": ROOT, "stderr": subprocess.DEVNULL}
-        for writer in [subprocess.Popen(role("write", each), **quiet) for each in range(WRITERS)]:
-            writer.wait()
-        peer = measured(role("scan"), variables)
-        assert int(peer.output) == SPANS
-        print(f"{'reading every span (the peer)':<34}{peer.seconds:7.2f} s{peer.megabytes:16.0f} MB")
-        for title, last, spans in (
-            ("first 15 minutes, no index", "15m", RECENT),
-            ("first 24 hours, no index", "24h", SPANS),
-            ("24 hours, indexed", "24h", SPANS),
-        ):
-            command = [OTEL_PRISM, "window", "--json", "--last", last, "--to", str(now // 10**6)]
-            results = []
-            for _ in range(3):
-                for index in Path(directory).rglob("index*") if "no index" in title else ():
-                    index.unlink()
-                results.append(measured(command, variables))
-            result = sorted(results, key=lambda each: each.seconds)[1]
-            assert json.loads(result.output)["totals"]["runs"] == 2 * spans // SPANS_PER_RUN
-            print(
-                f"{title:<34}{result.seconds:7.2f} s{result.seconds / peer.seconds:8.3f}x"
-                f"{result.megabytes:7.0f} MB, reply {len(result.output) / 1e6:.2f} MB"
-            )
-        for minutes in (1, 15, 1440):
-            result = measured(role("refresh", minutes), variables)
-            median, worst, size = json.loads(result.output)
-            print(
-                f"{f'refresh of {minutes} minutes':<34}{median * 1000:6.1f} ms{median / peer.seconds:8.4f}x"
-                f"{result.megabytes:7.0f} MB, reply {size / 1e6:.2f} MB, worst {worst * 1000:.0f} ms"
-            )
-        alone = float(measured(role("end_latency"), variables).output)
-        with subprocess.Popen(role("read_on"), **quiet) as reader:
-            beside = float(measured(role("end_latency"), variables).output)
-            reader.kill()
-        print(f"p99 of end(): {alone * 1000:.2f} ms alone, {beside * 1000:.2f} ms beside a reader in a loop")
-        sizes = [sum(p.stat().st_size for p in Path(directory).rglob(glob)) for glob in ("*.seg", "index*")]
-        print(f"journal {sizes[0] / 1e6:.0f} MB, index {sizes[1] / 1e6:.0f} MB")
+    print(f"{f'{spans:,} spans':<52}{'now':>12}{'peak':>9}{'released':>12}{'ratio':>10}")
+    with subprocess.Popen(role("write_on"), env=released or ours, cwd=ROOT) as writer:
+        try:
+            for last in ("15m", "24h"):
+                row(f"first window of {last}, no store", "ask", f"window --last {last}", True, fresh=True)
+            row("first build of the whole store", "ask", "runs", times=1)
+            for minutes in (15, 1440):
+                row(f"refresh of a window of {minutes} minutes", "refresh", minutes, True)
+            row("runs --session", "ask", f"runs --session conversation-{spans // 100}", True)
+            page = row("runs", "ask", "runs", True)
+            for flags in FILTERS:
+                row(f"runs {flags}", "ask", f"runs {flags}", page)
+            for keys in GROUPS:
+                row(f"stats --by {keys} --last 7d", "ask", f"stats --by {keys} --last 7d")
+        finally:
+            writer.kill()
+    print(f"journal {size(directory, '*.seg') / 1e6:.0f} MB, store {size(directory, 'store-*') / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        globals()[sys.argv[1]](*map(int, sys.argv[2:]))
+    first, *rest = sys.argv[1:] or [str(SPANS)]
+    if first.isdigit():
+        scratch = Path(tempfile.mkdtemp())
+        try:
+            main(int(first), Path(rest[0]) if rest else scratch / "journal", scratch / "small")
+        finally:
+            shutil.rmtree(scratch)
     else:
-        main()
+        globals()[first](*rest)

@@ -76,6 +76,8 @@ class _Above(NamedTuple):
     agent: str | None = None
     delegation: str | None = None
     owner: Node | None = None
+    # A span above it is missing, which may be an agent's.
+    cut_off: bool = False
 
 
 def rows_of(spans: list[Span]) -> Iterator[tuple[Span, str | None, Row]]:
@@ -125,14 +127,15 @@ def _aboves(forest: list[Node]) -> dict[Node, _Above]:
     found: dict[Node, _Above] = {}
     passed = [_Above()]
     for node, depth in walk(forest):
-        above = found[node] = passed[depth]
+        is_cut_off = depth == 0 and node.span.parent_id is not None
+        above = found[node] = _Above(cut_off=True) if is_cut_off else passed[depth]
         if node.children:
             span, kind = node.span, node.span.operation.kind
             if kind is Kind.AGENT:
                 name = lanes.name_of(span)
                 above = _Above(lanes.agent_lane(name, span), name or None, above.delegation, node)
             elif kind is Kind.DELEGATION:
-                above = _Above(above.lane, above.agent, span.span_id, above.owner)
+                above = above._replace(delegation=span.span_id)
             passed[depth + 1 :] = [above]
     return found
 
@@ -165,7 +168,7 @@ def _row(
     span = by_id[node.span.span_id]
     operation, status, duration = span.operation, span.status, span.duration_ns
     kind, subject, model = operation.kind, operation.name, operation.model
-    lane, agent, delegation, _ = above
+    lane, agent, delegation = above[:3]
     start = min(span.start_ns, OPEN - 1)
     finish = OPEN if span.end_ns is None else min(start + (duration or 0), OPEN - 1)
     step = kind.value if counts is _NO_COUNTS else counts.kind  # Only a run has steps.
@@ -173,8 +176,8 @@ def _row(
     figure = request = label = None
     own_id = Run((node,)).id if details is not None or kind in AGENT_KINDS else None
     if kind is Kind.MODEL:
-        if not operation.nested:  # Outside agents, a call counts once however often it is tried.
-            is_call = counted and c.FIRST_ATTEMPT not in span.attributes
+        if counted:  # Outside agents, a call counts once however often it is tried.
+            is_call = not above.cut_off and c.FIRST_ATTEMPT not in span.attributes
             figure = f"{lanes.CALLS}\t{lane or ''}\t{'call' if is_call else ''}"
     elif kind is Kind.TOOL:
         subject = subject or span.name or c.OTHER

@@ -34,7 +34,7 @@ class Cut:
 
 
 class View:
-    """`earliest` is the first start of anything in it. `working` are the delegations with open work."""
+    """`earliest` is the first start of any work in it. `working` are the delegations with open work."""
 
     def __init__(self, db: sqlite3.Connection, slices: Slices, start: int, end: int) -> None:
         self.cuts: defaultdict[Key, Cut] = defaultdict(Cut)
@@ -51,7 +51,8 @@ class View:
                 cut.length += part.length
                 if part.early:
                     cut.begun -= bisect_left(part.early, start)
-                    self.earliest = min(self.earliest, part.early[0])
+                    if key[0] in LAYERS:
+                        self.earliest = min(self.earliest, part.early[0])
             for lane, tokens in each.tokens.items():
                 self.tokens[lane].update(tokens)
             for name, cover in each.covers.items():

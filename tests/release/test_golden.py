@@ -14,14 +14,43 @@ from tests.release.golden.reading import ANSWERS, at, unpacked
 RELEASED = json.loads(gzip.decompress(ANSWERS.read_bytes()))
 
 LAYERED, HOUR, DAY = (f"--last {length}m --to {at(end)}" for length, end in ((5, 44), (60, 60), (1440, 1400)))
+RESUMED_TRACE = "cff3ee88e578067ef7a844a07b18c1f7"
 # By name: for each question, the right value at each place. A text of several lines is a list of them.
 CORRECTIONS = {
+    "currencies are in order of their names, not in the order in which they were read": {
+        question: {
+            "body.session.costs.0.currency": "EUR",
+            "body.session.costs.0.amount": 0.5,
+            "body.session.costs.1.currency": "USD",
+            "body.session.costs.1.amount": 0.001792,
+        }
+        for question in (
+            "runs --session chat-2",
+            "runs --session chat-2 --limit 1",
+            "/api/runs?session=chat-2",
+        )
+    },
+    "the trace id of a resumed run's first part gives the whole run, as its run id does": {
+        question: {
+            "body.duration_ms": 12012.0,
+            "body.turns.model": 2,
+            "body.provider_attempts": 2,
+            "body.usage.input_tokens": 330,
+            "body.usage.output_tokens": 33,
+            "body.cost.amount": 0.000462,
+            "body.status": "succeeded",
+            "body.spans": "a list of 4",
+        }
+        for question in (f"show {RESUMED_TRACE}", f"/api/runs/{RESUMED_TRACE}")
+    },
     "a call under another library's chat span counts once": {
         f"window {LAYERED}": {
             "body.agents.0.tokens.input_tokens": 100,
             "body.agents.0.tokens.output_tokens": 10,
             "body.totals.tokens.input_tokens": 100,
             "body.totals.tokens.output_tokens": 10,
+            "body.utilization.0.model_ms": 2002.0,
+            "body.utilization.0.other_ms": 2011.0,
         },
         **{
             f"window {period}": {
@@ -29,6 +58,8 @@ CORRECTIONS = {
                 "body.agents.8.tokens.output_tokens": 10,
                 "body.totals.tokens.input_tokens": 6492,
                 "body.totals.tokens.output_tokens": 831,
+                "body.utilization.8.model_ms": 2002.0,
+                "body.utilization.8.other_ms": 2011.0,
             }
             for period in (HOUR, DAY)
         },

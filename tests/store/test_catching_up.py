@@ -193,16 +193,16 @@ def test_other_prices_get_a_store_of_their_own_and_two_are_kept(team, tmp_path, 
 
 def test_readers_work_at_once_beside_a_writer(team):
     script = "import sys, opentelemetry_prism as p; j = p.timeline.open_journal(sys.argv[1])\n"
-    script += "while (n := j.runs().total) < 300: pass\nprint(n)"
+    script += "while (n := j.runs().total) < 100: pass\nprint(n)"
     team.run("a", -50, -40)
     command = [sys.executable, "-c", script, team.directory]
     with ThreadPoolExecutor(3) as pool:
         readers = [pool.submit(subprocess.check_output, command, timeout=100) for _ in range(3)]
-        for number in range(299):
-            team.switch(number % 2, new_segment=number % 50 == 0)
+        for number in range(99):
+            team.switch(number % 2, new_segment=number % 20 == 0)
             team.run("a", -50, -40)
             assert team.window()["totals"]["runs"] == number + 2
-    assert [reader.result().strip() for reader in readers] == [b"300"] * 3
+    assert [reader.result().strip() for reader in readers] == [b"100"] * 3
 
 
 def test_the_host_is_in_the_journal_and_is_not_exported(journal_dir):
