@@ -1,13 +1,15 @@
 """A summary's figures, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from opentelemetry_prism import pricing
+from opentelemetry_prism.model.costs import Cost
 from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.runs.summaries import Figures, RunSummary
+from opentelemetry_prism.store.listing import Feedback, Sum
 from opentelemetry_prism.timeline.wording import format_duration, plural
 
-_SAMPLED = "Sampled: a process kept only some of its traces, so totals may be too low."
+SAMPLED = "Sampled: a process kept only some of its traces, so totals may be too low."
 _NO_PRICES = f"To estimate cost: {pricing.INSTALL_HINT}"
 
 
@@ -29,13 +31,13 @@ def lines(summary: Figures) -> Iterator[str]:
         yield f"Tokens: {known}{lacking}"
     elif summary.provider_attempts:
         yield "Tokens: not reported"
-    if costs := summary.costs or ((summary.cost,) if summary.cost else ()):
+    if costs := _costs(summary):
         lacking = f" (without {summary._lacking()} of unknown cost)" if costs[0].partial else ""
         yield f"Cost: {' + '.join(clean_label(str(cost)) for cost in costs)}, {costs[0].source}{lacking}"
     elif usage:
         yield _why_no_prices() or "Cost: no known price"
     if summary.sampled:
-        yield _SAMPLED
+        yield SAMPLED
 
 
 def cells(run: RunSummary) -> Iterator[str]:
@@ -44,22 +46,46 @@ def cells(run: RunSummary) -> Iterator[str]:
     yield f"{run.tool_calls:,}"
     for tokens in (run.usage.input_tokens, run.usage.output_tokens):
         yield "" if tokens is None else f"{tokens:,}{'+' * bool(run.calls_without_usage)}"
-    if cost := run.cost:
-        amount = f"${cost.amount:,.6f}" if cost.currency == "USD" else clean_label(str(cost))
-        yield f"{'~' * (cost.source == 'estimated')}{amount}{'+' * cost.partial}"
-    else:
-        yield "mixed" if run.costs else ""
+    yield money(run.cost) if run.cost else "mixed" if run.costs else ""
 
 
-def legend(runs: list[RunSummary]) -> Iterator[str]:
-    if any(run.cost and run.cost.source == "estimated" for run in runs):
+def money(cost: Cost, places: int = 6) -> str:
+    """An amount that would round to nothing keeps all its places."""
+    number = f"{cost.amount:,.{6 if 0 < cost.amount < 10**-places else places}f}"
+    amount = f"${number}" if cost.currency == "USD" else f"{number} {clean_label(cost.currency or '')}"
+    return f"{'~' * (cost.source == 'estimated')}{amount.rstrip()}{'+' * cost.partial}"
+
+
+def sum_in_words(whole: Sum) -> str:
+    """Empty if no model was called."""
+    counts = {"in": whole.usage.input_tokens, "out": whole.usage.output_tokens}
+    more = "+" * bool(whole.calls_without_usage)
+    tokens = ", ".join(f"{number:,}{more} {word}" for word, number in counts.items() if number is not None)
+    cost = " and ".join(map(money, _costs(whole)))
+    unpriced = plural(whole.unpriced_calls, "unpriced call") if whole.unpriced_calls else ""
+    return "; ".join(filter(None, (tokens and f"tokens {tokens}", cost and f"cost {cost}", unpriced)))
+
+
+def feedback(given: Feedback) -> str:
+    if given.kind == "feedback":
+        return "no rating" if given.rating is None else f"rating {given.rating:g}"
+    score = None if given.score is None else f"{given.score:g}"
+    status = None if score and given.status == "scored" else given.status
+    return clean_label(" ".join(filter(None, (given.name or given.kind, score, status))))
+
+
+def legend(rows: Sequence[Figures | Sum]) -> Iterator[str]:
+    costs = [cost for row in rows for cost in _costs(row)]
+    if any(cost.source == "estimated" for cost in costs):
         yield f"~ estimated from {'your prices, or else ' * bool(pricing.current().own)}list prices"
-    if any((run.usage and run.calls_without_usage) or (run.cost and run.cost.partial) for run in runs):
+    if any(row.usage and row.calls_without_usage for row in rows) or any(cost.partial for cost in costs):
         yield "+ lacks some calls or charges"
-    if any(run.usage and not run.cost for run in runs) and (why := _why_no_prices()):
+    if any(row.usage and not row.cost for row in rows) and (why := _why_no_prices()):
         yield why
-    if any(run.sampled for run in runs):
-        yield _SAMPLED
+
+
+def _costs(row: Figures | Sum) -> tuple[Cost, ...]:
+    return row.costs or ((row.cost,) if row.cost else ())
 
 
 def _why_no_prices() -> str | None:

@@ -2,17 +2,17 @@
 
 import atexit
 import gc
-import os
 import sys
 from importlib import import_module
 
 import click
 
+from opentelemetry_prism.cli.terminal import discard_stdout
 from opentelemetry_prism.version import __version__
 
 # Each is a module of this package that defines a click command of the same name. Help keeps this order.
 _COMMANDS = (
-    *("run", "demo", "ui", "runs", "show", "window", "health", "alerts", "digest"),
+    *("run", "demo", "ui", "runs", "show", "stats", "sql", "window", "health", "alerts", "digest"),
     *("trajectories", "status", "flush", "export", "import", "doctor"),
 )
 # A keyword cannot name a function.
@@ -34,8 +34,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError as error:
-            # Python flushes stdout again at exit, and would report the same failure with a traceback.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_stdout()
             raise click.ClickException("The output was closed before all of it was written.") from error
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""

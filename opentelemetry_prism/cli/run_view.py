@@ -17,6 +17,7 @@ from opentelemetry_prism.runs.roots import Run
 from opentelemetry_prism.runs.summaries import summarize
 from opentelemetry_prism.runs.totals import Totals, subtotals
 from opentelemetry_prism.runs.trees import Node, walk
+from opentelemetry_prism.store.listing import ListedRun
 from opentelemetry_prism.timeline.wording import format_duration, plural
 
 _MAX_ROWS = 1000
@@ -33,21 +34,33 @@ _KIND_STYLES = {
 }
 
 
-def print_run(run: Run) -> None:
+def print_run(run: Run, listed: ListedRun | None = None) -> None:
+    """`listed` adds what the store knows of it."""
     totals = subtotals(run.roots)
     summary = summarize(run, totals)
     limit = [Text(clean_label(summary.exhaustion), "yellow")] if summary.exhaustion else []
-    print_rich(*_heading(run), "", _table(run, totals), "", *limit, *map(Text, figures.lines(summary)))
+    lines = [*figures.lines(summary), *_feedback(listed)]
+    print_rich(*_heading(run, listed), "", _table(run, totals), "", *limit, *map(Text, lines))
 
 
-def _heading(run: Run) -> Iterator[Text]:
+def _feedback(listed: ListedRun | None) -> Iterator[str]:
+    for kind in ("feedback", "evaluation"):
+        given = [each for each in (listed and listed.feedback) or () if each.kind == kind]
+        if given:
+            yield f"{kind.capitalize()}: {', '.join(map(figures.feedback, given))}"
+
+
+def _heading(run: Run, listed: ListedRun | None) -> Iterator[Text]:
     length = "" if run.duration_ns is None else f" after {format_duration(run.duration_ns)}"
     yield Text.assemble((clean_label(run.name), "bold"), " ", _status(run.status), length)
     started = datetime.fromtimestamp(run.first.start_ns // 10**9).astimezone()
     facts = {
         "started": f"{started:%Y-%m-%d %H:%M:%S %Z}",
         "service": run.first.service,
+        "version": run.first.service_version,
         "session": run.session,
+        "user": listed.user if listed else None,
+        "tenant": listed.tenant if listed else None,
         "run": run.id,
         "trace": run.first.trace_id,
     }

@@ -1,17 +1,20 @@
 """otel-prism runs"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from opentelemetry_prism.cli.filter_options import filter_options
 from opentelemetry_prism.cli.options import dir_option, json_option, print_json
+from opentelemetry_prism.cli.progress import journal_with_progress
 from opentelemetry_prism.cli.terminal import plain
-from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED
-from opentelemetry_prism.timeline import open_journal
+from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED, SORTS
 
 
 @click.command()
-@click.option("--session", metavar="ID", help="Only this session's runs, and their sum.")
+@filter_options
+@click.option("--sort", type=click.Choice(SORTS), default="started", help="The greatest comes first.")
 @click.option(
     "--limit",
     type=click.IntRange(1, MAX_LISTED),
@@ -19,20 +22,23 @@ from opentelemetry_prism.timeline import open_journal
     show_default=True,
     help="Runs to list.",
 )
+@click.option("--offset", type=click.IntRange(0), default=0, help="Runs to pass over first.")
 @dir_option
 @json_option
-def runs(session: str | None, limit: int, directory: Path, as_json: bool) -> None:
-    """List root runs, newest first, with tokens and cost."""
-    if session is not None and not session.strip():
-        raise click.UsageError("--session is empty. Give an id, or leave it out to see all runs.")
-    listing = open_journal(directory).runs(limit=limit, session=session)
+def runs(filters: dict[str, Any], sort: str, limit: int, offset: int, directory: Path, as_json: bool) -> None:
+    """List root runs, newest first, with tokens and cost.
+
+    A run must fit every filter. The count and the sum are of all that match, listed or not.
+    """
+    listing = journal_with_progress(directory).runs(sort=sort, limit=limit, offset=offset, **filters)
     if as_json:
         print_json(listing.to_dict())
-    elif listing.runs:
+    elif listing.total:
         from opentelemetry_prism.cli.runs_view import print_runs
 
-        print_runs(list(listing), listing.session, cut=listing.truncated)
-    elif session is None:
+        print_runs(listing, sort, offset, filtered=bool(filters.keys() - {"session"}))
+    elif not filters:
         click.echo(f"No runs in {plain(directory)} yet. Record one with `otel-prism demo`.")
     else:
-        click.echo(f"No runs of the session {session!r} in {plain(directory)}. `otel-prism runs` lists all.")
+        which = f"of the session {filters['session']!r}" if filters.keys() == {"session"} else "match"
+        click.echo(f"No runs {which} in {plain(directory)}. `otel-prism runs` lists all.")

@@ -1,36 +1,58 @@
 """A list of runs, drawn for a terminal."""
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from rich.text import Text
 
 from opentelemetry_prism.cli import figures
-from opentelemetry_prism.cli.terminal import bare_table, print_rich, short_id, status_colour
+from opentelemetry_prism.cli.columns import Row, lay_out
+from opentelemetry_prism.cli.terminal import print_rich, short_id, status_colour, width
 from opentelemetry_prism.privacy.labels import clean_label
-from opentelemetry_prism.runs.summaries import RunSummary, SessionSummary
+from opentelemetry_prism.store.listing import ListedRun, Listing
 from opentelemetry_prism.timeline.wording import plural
 
+_FIRST = {"started": "newest", "duration": "longest", "cost": "dearest"}
+_MAX_FEEDBACK = 5
 
-def print_runs(runs: list[RunSummary], session: SessionSummary | None, *, cut: bool) -> None:
-    table = bare_table()
-    for title in ("run", "started"):
-        table.add_column(title, overflow="fold")
-    table.add_column("name", overflow="fold")
-    table.add_column("status", no_wrap=True)
-    for title in ("time", "turns", "tools", "in", "out", "cost"):
-        table.add_column(title, justify="right", overflow="fold")
-    for run in runs:
-        table.add_row(
-            Text(clean_label(short_id(run.run_id))),
-            Text(f"{datetime.fromtimestamp(run.start_ms // 1000):%m-%d %H:%M}", "dim"),
-            Text(clean_label(run.name), "bold"),
-            Text(run.status, status_colour(run.status)),
-            *map(Text, figures.cells(run)),
-        )
-    lines = list(figures.legend(runs))
-    if cut:
-        lines.append(f"These are the newest {len(runs):,}. --limit lists more.")
-    if session:
-        name = clean_label(session.session or "")
-        lines += ["", f"Session {name}: {plural(session.run_count, 'run')}", *figures.lines(session)]
-    print_rich(table, *map(Text, lines))
+
+def print_runs(listing: Listing, sort: str, offset: int, *, filtered: bool) -> None:
+    titles = ("run", "started", "name", "status", "time", "turns", "tools", "in", "out", "cost")
+    rows = [Row([Text(title, "dim") for title in titles]), *map(_row, listing.runs)]
+    table = lay_out(rows, width(), left=4, narrowing=(0, 2)) if listing.runs else []
+    lines = [*figures.legend([*listing.runs, listing.sum]), *_page(listing, sort, offset), ""]
+    if any(run.sampled for run in listing.runs):
+        lines.insert(0, figures.SAMPLED)
+    count = plural(listing.total, "run") + (f" match{'es' * (listing.total == 1)}" if filtered else "")
+    if session := listing.session:
+        lines += [f"Session {clean_label(session.session or '')}: {count}", *figures.lines(session)]
+    else:
+        lines.append(": ".join(filter(None, (count, figures.sum_in_words(listing.sum)))))
+    print_rich(*table, *map(Text, lines))
+
+
+def _row(run: ListedRun) -> Row:
+    cells = [
+        Text(clean_label(short_id(run.run_id))),
+        Text(f"{datetime.fromtimestamp(run.start_ms // 1000):%m-%d %H:%M}", "dim"),
+        Text(clean_label(run.name), "bold"),
+        Text(run.status, status_colour(run.status)),
+        *map(Text, figures.cells(run)),
+    ]
+    given: Sequence[str] = list(map(figures.feedback, run.feedback or ()))
+    if len(given) > _MAX_FEEDBACK:
+        rated = [] if run.rating is None else [f"latest rating {run.rating:g}"]
+        given = [*rated, f"{len(given):,} ratings and evaluations, which `show` lists"]
+    return Row(cells, Text(f"  └ {', '.join(given)}", "cyan") if given else None)
+
+
+def _page(listing: Listing, sort: str, offset: int) -> Iterator[str]:
+    end = offset + len(listing.runs)
+    more = f" --limit lists more, and --offset {end} the next." if listing.truncated else ""
+    if not listing.runs:
+        yield f"--offset {offset} is past the last run."
+    elif offset:
+        yield f"These are runs {offset + 1:,} to {end:,}.{more}"
+    elif more:
+        first = f"{_FIRST[sort]} {end:,}" if sort in _FIRST else f"{end:,} with the most {sort}"
+        yield f"These are the {first}.{more}"

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from opentelemetry_prism.cli.options import dir_option, json_option, print_json, run_argument
+from opentelemetry_prism.cli.progress import journal_with_progress
 from opentelemetry_prism.store.search import RunLookupError
-from opentelemetry_prism.timeline import open_journal
 from opentelemetry_prism.timeline.documents import run_document
 
 _MAX_OTHER_RUNS = 10
@@ -21,7 +21,7 @@ def show(reference: str | None, directory: Path, as_json: bool) -> None:
 
     RUN is a run id, a trace id, or the start of one. The default is the run that was active last.
     """
-    journal = open_journal(directory)
+    journal = journal_with_progress(directory)
     try:
         found = journal._find(reference)
     except RunLookupError as error:
@@ -34,7 +34,7 @@ def show(reference: str | None, directory: Path, as_json: bool) -> None:
     from opentelemetry_prism.cli.run_view import print_run
     from opentelemetry_prism.privacy.labels import clean_label
 
-    print_run(found.run)
+    print_run(found.run, found.listed)
     if others:
         newest = ", ".join(map(clean_label, others[-_MAX_OTHER_RUNS:]))
         earlier = f" and {len(others) - _MAX_OTHER_RUNS:,} earlier" if len(others) > _MAX_OTHER_RUNS else ""

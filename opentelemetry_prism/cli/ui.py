@@ -10,6 +10,7 @@ import click
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.cli.options import optional_dir_option
+from opentelemetry_prism.cli.progress import Progress
 from opentelemetry_prism.ui import extra
 
 
@@ -38,7 +39,7 @@ def ui(port: int, host: str, token: str | None, trajectories: Path | None, direc
         raise click.ClickException(str(error)) from error
 
     token = token or secrets.token_urlsafe(24)
-    app = build(directory, Access(token, exposed=not is_loopback(host)), trajectories)
+    app = build(directory, Access(token, exposed=not is_loopback(host)), trajectories, Progress())
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -1,9 +1,11 @@
 """The routes. Each answers what the command of the same name prints."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -17,6 +19,8 @@ from opentelemetry_prism import settings, timeline
 from opentelemetry_prism.export.dump import dump
 from opentelemetry_prism.journal.reader import read_spans
 from opentelemetry_prism.store import search
+from opentelemetry_prism.store.catching_up import Progress
+from opentelemetry_prism.store.filters import QuestionError
 from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED
 from opentelemetry_prism.timeline import documents
 from opentelemetry_prism.timeline.journal import Journal
@@ -24,16 +28,16 @@ from opentelemetry_prism.timeline.shapes import VERSION, Alerts, Window
 from opentelemetry_prism.timeline.windows import DEFAULT_WINDOW_MS, WindowError, bounds
 from opentelemetry_prism.ui import assets
 from opentelemetry_prism.ui.access import Access, ReadOnly
-from opentelemetry_prism.ui.queries import flag, limit, number
+from opentelemetry_prism.ui.queries import filters, flag, limit, number
 from opentelemetry_prism.ui.trajectories import Trajectories
 
 _MAX_TRACKERS = 32
 
 
 class _Timeline:
-    def __init__(self, directory: str | os.PathLike[str] | None) -> None:
+    def __init__(self, directory: str | os.PathLike[str] | None, progress: Progress | None) -> None:
         in_memory = directory is None and settings.load().directory is None
-        self._journal = None if in_memory else timeline.open_journal(directory)
+        self._journal = None if in_memory else replace(timeline.open_journal(directory), progress=progress)
         # One for each length of window, or two readers would open and resolve each other's alerts.
         self._tracker = functools.lru_cache(_MAX_TRACKERS)(lambda _: timeline.AlertTracker())
         self._folding = threading.Lock()
@@ -67,9 +71,17 @@ class _Timeline:
         return StreamingResponse(pieces, media_type="application/json")
 
     def runs(self, request: Request) -> object:
-        session = request.query_params.get("session") or None
-        most = limit(request, DEFAULT_LISTED, MAX_LISTED)
-        return self._on_disk().runs(limit=most, session=session).to_dict()
+        listing = self._on_disk().runs(
+            sort=request.query_params.get("sort") or "started",
+            limit=limit(request, DEFAULT_LISTED, MAX_LISTED),
+            offset=math.floor(number(request, "offset") or 0),
+            **filters(request),
+        )
+        return listing.to_dict()
+
+    def stats(self, request: Request) -> object:
+        by, compare = request.query_params.get("by", ""), flag(request, "compare")
+        return self._on_disk().stats(by, compare=compare, **filters(request)).to_dict()
 
     def run(self, request: Request) -> object:
         try:
@@ -88,8 +100,13 @@ class _Timeline:
         return self._journal
 
 
-def build(directory: str | os.PathLike[str] | None, access: Access, trajectories: Path | None) -> Starlette:
-    source, recorded = _Timeline(directory), Trajectories(trajectories)
+def build(
+    directory: str | os.PathLike[str] | None,
+    access: Access,
+    trajectories: Path | None,
+    progress: Progress | None = None,
+) -> Starlette:
+    source, recorded = _Timeline(directory, progress), Trajectories(trajectories)
     serves = {"trajectories": trajectories is not None}
 
     def api(path: str, answer: Callable[[Request], object], *, content: bool = False) -> Route:
@@ -114,12 +131,13 @@ def build(directory: str | os.PathLike[str] | None, access: Access, trajectories
         ),
         api("runs", source.runs),
         api("runs/{id:path}", source.run),
+        api("stats", source.stats),
         api("trajectories", recorded.runs, content=True),
         api("trajectories/{id:path}", recorded.run, content=True),
         api("panel/trajectory", recorded.card, content=True),
         api("panel/recorded", recorded.recorded, content=True),
     ]
-    handlers = dict.fromkeys((HTTPException, WindowError, OSError), _explain)
+    handlers = dict.fromkeys((HTTPException, QuestionError, WindowError, OSError), _explain)
     return Starlette(routes=routes, middleware=[Middleware(ReadOnly)], exception_handlers=handlers)
 
 

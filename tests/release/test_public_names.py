@@ -97,6 +97,10 @@ METHODS = {
 
 PERIOD = "--last --to --stuck-after --dir --json"
 LABELS = "--repo --issue --stage --agent-role --role --session-id --review-round --retry-count --prompt --cwd"
+FILTERS = """
+    --last --to --status --service --service-version --host --session --user --tenant --agent --model --tool
+    --rating --search
+"""
 COMMANDS = {
     "": "--version",
     "run": "",
@@ -105,7 +109,9 @@ COMMANDS = {
     "status": "--dir --json",
     "flush": "--redirect --dir --json",
     "export": "--names --service-name --dir --json",
-    "runs": "--session --limit --dir --json",
+    "runs": f"{FILTERS} --sort --limit --offset --dir --json",
+    "stats": f"--by --compare {FILTERS} --dir --json",
+    "sql": "--format --output --dir --json",
     "show": "--dir --json",
     "window": PERIOD,
     "health": f"--check {PERIOD}",
@@ -127,7 +133,7 @@ VARIABLES = """
 """
 ROUTES = """
     timeline/window timeline/health timeline/alerts timeline/digest timeline/export
-    runs runs/{id} trajectories trajectories/{id}
+    runs runs/{id} stats trajectories trajectories/{id}
 """
 LIBRARIES = """
     aiobotocore anthropic bedrock chromadb claude_agent_sdk cohere crewai dspy google_genai groq haystack
@@ -171,6 +177,16 @@ def test_runs_adapters_and_test_telemetry_keep_their_members():
     assert {"handle", "attach", "detach"} <= set(dir(prism.EventAdapter))
 
 
+def test_a_journal_keeps_its_questions():
+    journal = prism.timeline.open_journal()
+    assert_takes(journal.runs, "* sort limit offset")
+    assert_takes(journal.stats, "by * compare")
+    assert_takes(journal.connect, "")
+    values = {"last": "1h", "to": 1_700_000_000_000, "status": "failed", "rating": 1}
+    filters = {(name := flag[2:].replace("-", "_")): values.get(name, "x") for flag in FILTERS.split()}
+    assert journal.runs(**filters).total == journal.stats("model", **filters).total.count == 0
+
+
 def flags(command, path=()):
     options = [each for each in command.params if isinstance(each, click.Option)]
     yield " ".join(path), {flag for option in options for flag in option.opts}
@@ -202,7 +218,7 @@ def test_routes():
 def test_entry_points_and_extras():
     project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert (project["name"], list(project["scripts"])) == ("opentelemetry-prism", ["otel-prism"])
-    assert {"cost", "ui", "grpc"} <= set(project["optional-dependencies"])
+    assert {"cost", "ui", "grpc", "parquet"} <= set(project["optional-dependencies"])
     assert {group: set(names) for group, names in project["entry-points"].items()} == {
         "opentelemetry_distro": {"prism"},
         "opentelemetry_configurator": {"prism"},
