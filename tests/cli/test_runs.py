@@ -1,9 +1,13 @@
 import json
+import socket
+import time
 
+import pytest
 from click.testing import CliRunner
 
 from opentelemetry_prism.cli.main import main
-from tests.support.processes import run_app
+from tests.support.processes import otel_prism, run_app
+from tests.support.terminals import on_terminal
 
 
 def runs(*arguments):
@@ -43,3 +47,77 @@ def test_a_run_resumed_in_another_trace_is_listed_once():
 
 def test_an_empty_journal_is_an_empty_list():
     assert runs("--json")["runs"] == [] and "otel-prism demo" in runs()
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        ("--last 4h", "support local"),
+        ("--last 1w --to YESTERDAY", "refunds"),
+        ("--status failed", "local"),
+        ("--service other", ""),
+        ("--service shop --service-version 1.0", "refunds support oldest"),
+        ("--host HERE --session chat-bob", "refunds"),
+        ("--host elsewhere", ""),
+        ("--user ann", "looper support oldest"),
+        ("--tenant globex", "local refunds"),
+        ("--agent looper", "looper"),
+        ("--model home-made", "local"),
+        ("--tool search", "looper support"),
+        ("--rating -1", "refunds"),
+        ("--search timeouterr", "local"),
+        ("--sort duration --limit 2", "refunds looper"),
+        ("--sort cost --limit 1", "looper"),
+        ("--sort tokens --limit 2 --offset 1", "support local"),
+    ],
+)
+def test_each_flag_chooses_its_runs(flags, names, history):
+    words = {"YESTERDAY": str(round((time.time() - 86_400) * 1000)), "HERE": socket.gethostname()}
+    listed = runs(*(words.get(word, word) for word in flags.split()), "--json")
+    assert [run["name"] for run in listed["runs"]] == names.split()
+
+
+def test_the_last_line_sums_all_that_match_on_any_page(history):
+    whole = "2 runs match: tokens 3,000 in, 300 out; cost ~$0.002800+; 2 unpriced calls\n"
+    for page, note in (("0", "--offset 1 the next"), ("1", "runs 2 to 2."), ("2", "past the last run")):
+        text = runs("--tenant", "globex", "--limit", "1", "--offset", page)
+        assert text.endswith(whole) and note in text
+    assert "No runs match" in runs("--tenant", "nobody")
+
+
+def test_feedback_from_another_process_shows_on_its_run(history):
+    lines = on_terminal("runs").splitlines()
+    at = lines.index("  └ rating -1, citation 0.25")
+    assert lines[at - 1].split()[3:] == [
+        "refunds",
+        "succeeded",
+        "42s",
+        "1",
+        "1",
+        "1,000",
+        "100",
+        "~$0.002800",
+    ]
+    shown = otel_prism("show", lines[at - 1].split()[0]).stdout
+    assert "tenant  globex\n" in shown and shown.endswith("Feedback: rating -1\nEvaluation: citation 0.25\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("runs --status fine", "Choose from: running,"),
+        ("runs --last soon", "no length of time"),
+        ("runs --last 0s", "above zero"),
+        ("runs --to 0001-01-01", "no time"),
+        ("runs --rating nan", "must be a number"),
+        ("runs --tool=", "--tool is empty"),
+        ("runs --offset 99999999999999999999", "offset"),
+        ("stats", "--by"),
+        ("stats --by colour", "of: model, tool,"),
+        ("stats --by model,tool", "cannot be paired"),
+        ("stats --by day --compare", "--compare needs --last"),
+    ],
+)
+def test_a_wrong_question_exits_with_2_and_says_why(line, message):
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert result.exit_code == 2 and message in result.output

@@ -21,6 +21,7 @@ SETS_ITSELF_UP = ("configure(", "TracerProvider(", "Instrumentor(")
 # What the examples of a page print, given that history, and a span that they send.
 PRINTS = {
     "docs/events.md": "agent_finished",
+    "docs/questions.md": "earlier failed",
     "docs/summaries.md": "failed",
     "docs/timeline.md": "earlier",
     "docs/trajectories.md": "'failed': 1",

@@ -2,6 +2,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from datetime import datetime, timezone
 
 import pytest
 import requests
@@ -10,6 +11,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import opentelemetry_prism as prism
+from tests.support.history import record_history
 from tests.support.processes import BIN, environment, otel_prism, otel_prism_json, run_app
 from tests.support.receiver import wait_until
 from tests.ui.records import examples
@@ -57,6 +59,25 @@ def test_routes_answer_what_the_commands_print():
         assert requests.get(f"{url}api/timeline/alerts", {"to": to - 1, "window_ms": 600_000}).json()["stale"]
 
 
+def test_routes_take_the_flags_of_runs_and_stats(journal_dir):
+    record_history(journal_dir)
+    to = datetime.now(timezone.utc).isoformat()
+    period = {"last": "7d", "to": to, "service_version": "1.1"}
+    questions = {
+        "runs": period | {"tenant": "acme", "sort": "cost", "limit": 1, "offset": 1, "model": ""},
+        "stats": period | {"by": "model,tenant", "rating": 1},
+    }
+    with mounted() as url:
+        answers = {name: requests.get(f"{url}api/{name}", query).json() for name, query in questions.items()}
+        compared = requests.get(f"{url}api/stats", {"by": "user", "last": "7d", "compare": "true"}).json()
+    for name, query in questions.items():
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in query.items() if value]
+        assert answers[name] == otel_prism_json(name, *flags)
+    assert (answers["runs"]["total"], [run["name"] for run in answers["runs"]["runs"]]) == (2, ["support"])
+    assert [(row["key"], row["count"]) for row in answers["stats"]["rows"]] == [(["gpt-4.1", "acme"], 3)]
+    assert (compared["total"]["count"], compared["total"]["previous"]["count"]) == (4, 1)
+
+
 def test_the_panel_only_reads_and_explains_each_refusal():
     table = [
         ("GET", "", {}, 200),
@@ -67,6 +88,20 @@ def test_the_panel_only_reads_and_explains_each_refusal():
         ("GET", "api/runs", {"X-Forwarded-For": "192.0.2.1"}, 401),
         ("GET", "api/runs/missing", {}, 404),
         ("GET", "api/runs?limit=0", {}, 400),
+        *(
+            ("GET", f"api/{question}", {}, 400)
+            for question in (
+                *(
+                    "runs?sort=luck",
+                    "runs?offset=-1",
+                    "runs?offset=1e30",
+                    "runs?status=fine",
+                    "runs?rating=x",
+                ),
+                *("runs?last=soon", "runs?to=then", "runs?to=0001-01-01", "stats", "stats?by=model,tool"),
+                "stats?by=day&compare=true",
+            )
+        ),
         ("GET", "api/timeline/window?window_ms=5", {}, 400),
         ("GET", "api/timeline/health?to=nan", {}, 400),
     ]
