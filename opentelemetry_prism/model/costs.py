@@ -32,7 +32,7 @@ class Cost:
         return f"{self.amount:,.6f} {self.currency or ''}".rstrip()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Bill:
     """Unrounded sums by currency, so that many cheap calls do not each round to nothing."""
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.backports import StrEnum
@@ -23,8 +23,7 @@ class Kind(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(NamedTuple):
     """`name` is the agent's, workflow's, tool's or model's.
 
     A `postscript` is no call of its own: logfire reports a stream's usage in a second span.
@@ -176,8 +175,7 @@ def read_operation(attributes: Mapping[str, object], span_name: str = "") -> Ope
         return op
     run_total = _usage(attributes, _RUN_USAGE_FIELDS)
     usage, exclusive = run_total or _usage(attributes, _USAGE_FIELDS), bool(run_total)
-    named = (op.kind, op.verb, op.name, op.model, op.provider, op.attempt)
-    return Operation(*named, usage, op.postscript, op.wrapper, exclusive, op.nested)
+    return Operation(*op[:6], usage, op.postscript, op.wrapper, exclusive, op.nested)
 
 
 def _shape(first_word: str, *values: object) -> Operation:

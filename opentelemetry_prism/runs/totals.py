@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
+from operator import is_not
 
 from opentelemetry_prism import pricing
 from opentelemetry_prism.conventions import COST_INCLUSIVE, EMBEDDINGS
@@ -13,7 +15,8 @@ from opentelemetry_prism.model.usage import NO_USAGE, Usage
 from opentelemetry_prism.runs.trees import AGENT_KINDS, Node, walk
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, since that makes it three times slower to build, and there is one for each span.
+@dataclass(slots=True)
 class Totals:
     """`calls_without_usage` are the attempts that did not fail, yet whose tokens `usage` lacks."""
 
@@ -27,6 +30,7 @@ class Totals:
 
 NOTHING = Totals()
 _BATCH = 64
+_is_something = partial(is_not, NOTHING)
 
 
 def subtotals(roots: Iterable[Node]) -> dict[Node, Totals]:
@@ -58,6 +62,8 @@ class _Fold:
         if node in self.own:
             return self.own[node]
         span, operation = node.span, node.span.operation
+        if not node.children and operation.kind is Kind.TOOL and operation.usage is NO_USAGE:
+            return NOTHING
         direct = nested = apart = NOTHING
         if same := node.children:
             if operation.kind is Kind.MODEL:
@@ -79,7 +85,7 @@ class _Fold:
 
 def sum_totals(parts: Iterable[Totals]) -> Totals:
     """In batches: quicker than by pairs, and few objects live long enough to trouble the collector."""
-    pending = (part for part in parts if part is not NOTHING)
+    pending = filter(_is_something, parts)
     batch = list(islice(pending, _BATCH))
     while len(batch) > 1:
         so_far = Totals(

@@ -11,7 +11,7 @@ from opentelemetry_prism.model.spans import Span
 AGENT_KINDS = (Kind.AGENT, Kind.WORKFLOW)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Node:
     span: Span
     children: list["Node"] = field(default_factory=list, repr=False)

@@ -14,12 +14,14 @@ _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w":
 _PART = (
     r"(\d+(?:\.\d+)?) ?(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
 )
+_USES = ("agent", "model", "tool")
 _USED = "runs.id IN (SELECT run FROM uses WHERE kind = '{0}' AND name = :{0})"
+_USED_BY_THIS = "EXISTS (SELECT 1 FROM uses WHERE run = runs.id AND kind = '{0}' AND +name = :{0})"
 # The first four are columns of `hours` too.
 _CONDITIONS = {
     **{name: f"runs.{name} = :{name}" for name in ("status", "service", "service_version", "host")},
     **{name: f"runs.{name} = :{name}" for name in ("session", "user", "tenant")},
-    **{name: _USED.format(name) for name in ("agent", "model", "tool")},
+    **{name: _USED.format(name) for name in _USES},
     "rating": "runs.id IN (SELECT run FROM feedback WHERE rating = :rating)",
     "search": "instr(runs.words, :search)",
 }
@@ -74,10 +76,18 @@ class Filters:
     def fit_hours(self) -> bool:
         return self.values.keys() <= set(NAMES[:4])
 
-    def condition(self, *, start: str | None = "runs.start") -> str:
-        """`start` is the column that the range applies to, if it is to be applied."""
-        ranged = [f"{start} BETWEEN :start AND :end"] if start and self.end is not None else []
-        return " AND ".join([*ranged, *map(_CONDITIONS.__getitem__, self.values)]) or "1"
+    def condition(self, *, start: str | None = "runs.start", run_by_run: bool = False) -> str:
+        """`start` is the column that the range applies to, if it is to be applied.
+
+        `run_by_run` is for a query that stops early, and should not list all the matches first.
+        """
+        parts = [f"{start} BETWEEN :start AND :end"] if start and self.end is not None else []
+        parts += (
+            _USED_BY_THIS.format(x) if run_by_run and x in _USES else _CONDITIONS[x] for x in self.values
+        )
+        if self.values.get("status", "succeeded") != "succeeded":
+            parts.append("runs.status != 'succeeded'")  # Lets SQLite use the index of such runs.
+        return " AND ".join(parts) or "1"
 
 
 def _checked(name: str, value: Any) -> object:

@@ -100,7 +100,8 @@ def list_runs(db: sqlite3.Connection, filters: Filters, sort: str, limit: int, o
     total, totals = _sum(db, filters)
     # With many matches, the order's own index finds a page sooner than the range's does.
     many = total > 20 * (limit + offset)
-    matching = f"SELECT id FROM runs WHERE {filters.condition(start='+start' if many else 'start')}"
+    condition = filters.condition(start="+start", run_by_run=True) if many else filters.condition()
+    matching = f"SELECT id FROM runs WHERE {condition}"
     page = f"{matching} ORDER BY {_ORDERS[sort]} latest_start DESC, run_id DESC LIMIT {limit} OFFSET {offset}"
     runs = tuple(listed_runs(db, [id for (id,) in db.execute(page, filters.parameters)] if total else []))
     session = None

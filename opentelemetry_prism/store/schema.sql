@@ -84,6 +84,7 @@ CREATE INDEX runs_by_turns ON runs (turns + deterministic, latest_start);
 CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
 CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
 CREATE INDEX runs_by_tenant ON runs (tenant) WHERE tenant IS NOT NULL;
+CREATE INDEX runs_by_status ON runs (status) WHERE status != 'succeeded';
 CREATE INDEX split_runs ON runs (split) WHERE split > 0;
 
 -- Runs by the hour of their start. Those in several currencies are only counted.
