@@ -8,7 +8,7 @@ import click
 from opentelemetry_prism.timeline.journal import Journal
 
 # A log gets a line for each step, where a terminal's line is redrawn.
-_LOGGED_STEP = 25
+_LOGGED_STEP = 10
 
 
 class Progress:

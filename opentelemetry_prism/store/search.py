@@ -23,14 +23,11 @@ class Found:
 
 
 def last_run(db: sqlite3.Connection) -> int | None:
-    """The run in which an agent, workflow or model call last started or ended."""
-    ended = (
-        f"SELECT finish, run FROM spans WHERE finish < {OPEN} AND {_OF_RUN_KIND} ORDER BY finish DESC LIMIT 1"
-    )
-    begun = (
-        f"SELECT start, run FROM spans WHERE finish = {OPEN} AND {_OF_RUN_KIND} ORDER BY start DESC LIMIT 1"
-    )
-    run: int | None = max([*db.execute(ended), *db.execute(begun)], default=(0, None))[1]
+    """The run in which an agent, workflow or model call last started or ended. A lost one only started."""
+    ended = f"SELECT finish, run FROM spans WHERE finish < {OPEN} AND status != 'lost' AND {_OF_RUN_KIND}"
+    last = db.execute(f"{ended} ORDER BY finish DESC LIMIT 1").fetchone() or (0, None)
+    begun = f"SELECT start, run FROM spans WHERE finish > ? AND {_OF_RUN_KIND} ORDER BY start DESC LIMIT 1"
+    run: int | None = max([last, *db.execute(begun, last[:1])], key=lambda row: row[0])[1]
     return run
 
 

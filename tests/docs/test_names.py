@@ -27,7 +27,7 @@ def command_lines(page):
     lines = [line for block in blocks(page, "sh", "text") for line in block.splitlines()]
     spans = [token.content for token in tokens(page) if token.type == "code_inline"]
     for line in lines + spans:
-        for arguments in re.findall(r"otel-prism ((?:[^|&;>]|(?<=\w)\|(?=\w))+)", line):
+        for arguments in re.findall(r'otel-prism ((?:"[^"]*"|[^|&;>]|(?<=\w)\|(?=\w))+)', line):
             # Of a synopsis such as [--format a|b], take the first choice.
             yield shlex.split(re.sub(r"[][]|\|\w+", "", arguments), comments=True), line in lines
 
