@@ -1,6 +1,6 @@
 """A list of runs, drawn for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
 from rich.text import Text
@@ -39,11 +39,12 @@ def _row(run: ListedRun) -> Row:
         Text(run.status, status_colour(run.status)),
         *map(Text, figures.cells(run)),
     ]
-    given: Sequence[str] = list(map(figures.feedback, run.feedback or ()))
+    given = run.feedback or ()
+    note = ", ".join(map(figures.feedback, given))
     if len(given) > _MAX_FEEDBACK:
-        rated = [] if run.rating is None else [f"latest rating {run.rating:g}"]
-        given = [*rated, f"{len(given):,} ratings and evaluations, which `show` lists"]
-    return Row(cells, Text(f"  └ {', '.join(given)}", "cyan") if given else None)
+        rated = "" if run.rating is None else f"rating {run.rating:g}, the latest; "
+        note = f"{rated}{len(given):,} ratings and evaluations, which `show` lists"
+    return Row(cells, Text(f"  └ {note}", "cyan") if note else None)
 
 
 def _page(listing: Listing, sort: str, offset: int) -> Iterator[str]:

@@ -2,10 +2,13 @@ import csv
 import io
 import json
 import os
+import shutil
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -167,6 +170,21 @@ def test_parquet_does_not_hold_the_result_in_memory():
         return int(run_app(source, instrument=False).stdout) / 1024
 
     assert peak_megabytes(20_000) - peak_megabytes(5_000) < 50  # The rows add 150 MB.
+
+
+def test_damage_that_only_a_query_meets_names_the_files_to_delete(history, tmp_path):
+    copy = shutil.copytree(history, tmp_path / "copy")
+    sql("select 1", "--dir", copy)
+    (store,) = copy.glob("store-*.sqlite")
+    with closing(sqlite3.connect(store)) as db:
+        (page,) = db.execute("select rootpage from sqlite_master where name = 'spans'").fetchone()
+    with store.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"x" * 4096)
+    query = ("select sum(input_tokens) n from spans", "--dir", copy)
+    assert f"delete {copy}/store-*" in sql(*query, status=1)
+    store.unlink()
+    assert sql(*query).split() == ["n", "20000"]
 
 
 def test_two_formats_are_a_wrong_call():
