@@ -17,11 +17,11 @@ class Progress:
     def __init__(self) -> None:
         self._shown: int | None = None
 
-    def __call__(self, done: int, total: int) -> None:
+    def __call__(self, doing: str, done: int, total: int) -> None:
         percent, finished, shown = done * 100 // total, done >= total, self._shown
         if finished and shown is None:
             return
-        line = f"Reading what is new in the journal: {percent:>2}%"
+        line = f"{doing}: {percent:>2}%"
         if sys.stderr.isatty():
             click.echo(f"\r{line}", nl=finished, err=True)
         elif shown is None or percent // _LOGGED_STEP != shown // _LOGGED_STEP:

@@ -36,8 +36,8 @@ from opentelemetry_prism.store.segments import (
 )
 from opentelemetry_prism.store.traces import Batch
 
-# Told how much is done, of how much.
-Progress = Callable[[int, int], None]
+# Told what is being done, and how much is done of how much.
+Progress = Callable[[str, int, int], None]
 
 _BATCH_BYTES = 6 << 20
 _LARGE_BYTES = 256 << 10
@@ -90,7 +90,8 @@ def catch_up(db: sqlite3.Connection, directory: Path | None, needs: Needs, progr
             catch_up(db, directory, needs, progress)
             return
         if progress and total:
-            progress(max(total - sum(map(_unread_bytes, changes)), 0), total)
+            done = max(total - sum(map(_unread_bytes, changes)), 0)
+            progress("Reading what is new in the journal", done, total)
         if changes:
             time.sleep(0.003)  # Another reader's turn.
 

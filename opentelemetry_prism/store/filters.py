@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -61,7 +62,7 @@ class Filters:
         if last is not None and not 0 < last < math.inf:
             raise QuestionError("last must be a length of time above zero.")
         if to is not None and not 0 <= to < OPEN // 10**6:
-            raise QuestionError("to must be a time from 1970 on, in Unix milliseconds.")
+            raise QuestionError("to must be a time from 1970 to 2262, in Unix milliseconds.")
         end = round(to * 1000) * 1000 + 999 if to is not None else None if last is None else time.time_ns()
         start = (
             None if last is None or end is None else max(end - 999 - round(min(last, OPEN) * 1000) * 1000, 0)
@@ -92,9 +93,10 @@ class Filters:
 
 def _checked(name: str, value: Any) -> object:
     if name == "rating":
-        if not math.isfinite(rating := float(value)):
-            raise QuestionError("rating must be a number.")
-        return rating
+        with suppress(ValueError):
+            if math.isfinite(rating := float(value)):
+                return rating
+        raise QuestionError("rating must be a number.")
     text = str(value).encode(errors="replace").decode()
     if not text.strip():
         raise QuestionError(f"{name} is empty. Give a value, or leave it out.")

@@ -93,9 +93,15 @@ def read_keys(by: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def stats(
-    db: sqlite3.Connection, keys: Sequence[str], filters: Filters, since: int | None, *, compare: bool
+    db: sqlite3.Connection,
+    keys: Sequence[str],
+    filters: Filters,
+    since: int | None,
+    is_cut: bool,
+    *,
+    compare: bool,
 ) -> Stats:
-    """`since` is the time from which the journal is complete."""
+    """`since` is the time from which the journal is complete, and `is_cut` that it once had more."""
     start, end, hint = filters.start, filters.end, None
     rows, total = _rows(_groups(db, keys, filters, 0))
     if compare and (start is None or end is None):
@@ -117,7 +123,7 @@ def stats(
             }
             total = replace(total, previous=earlier_total)
     ordered = sorted(rows.items(), key=functools.partial(_order, [key in _CLOCKS for key in keys]))
-    shorter = since is not None and start is not None and start < since <= (end or since)
+    shorter = since is not None and (is_cut if start is None else start < since) and since <= (end or since)
     return Stats(
         by=tuple(keys),
         counts=next((word for key, word in _USES.items() if key in keys), "runs"),

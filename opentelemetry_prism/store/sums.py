@@ -12,6 +12,7 @@ from opentelemetry_prism.model.costs import UNITS, Bill
 from opentelemetry_prism.model.spans import OPEN
 from opentelemetry_prism.model.usage import Usage
 from opentelemetry_prism.runs.totals import Totals
+from opentelemetry_prism.store.catching_up import Progress
 from opentelemetry_prism.store.database import writing
 
 QUARTER_NS, HOUR_NS = 900 * 10**9, 3600 * 10**9
@@ -67,11 +68,14 @@ _HOUR = f"""
     FROM runs WHERE start BETWEEN ?1 AND ?2 GROUP BY 2, 3, 4, 5, 6, 7"""
 
 
-def sum_stale_runs(db: sqlite3.Connection) -> None:
+def sum_stale_runs(db: sqlite3.Connection, progress: Progress | None) -> None:
     stale = [id for (id,) in db.execute("SELECT id FROM run_keys WHERE stale ORDER BY id")]
-    for last in (*stale[_BATCH::_BATCH], *stale[-1:]):
+    batches = (*stale[_BATCH:-1:_BATCH], *stale[-1:])
+    for done, last in enumerate(batches, 1):
         with writing(db):
             _sum_runs(db, {"last": last})
+        if progress:
+            progress("Summing its runs", done, len(batches))
 
 
 def read_totals(currency: str | None, amounts: Sequence[Any]) -> Totals:

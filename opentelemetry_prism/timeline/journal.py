@@ -58,7 +58,7 @@ class Segment:
 class Journal:
     """Holds nothing open: each call reads what is there at that moment.
 
-    `progress` is told how much of what the store lacked has been read, and how much there is.
+    `progress` is told how far the store has come in catching up.
     """
 
     directory: Path
@@ -74,7 +74,7 @@ class Journal:
     def stats(self, by: str | Iterable[str], *, compare: bool = False, **filters: Any) -> Stats:
         """Figures by one key or a pair, as `otel-prism stats` gives them."""
         keys, chosen = read_keys(by), Filters.of(**filters)
-        return self._ask(lambda db: stats(db, keys, chosen, self._complete_from(db), compare=compare))
+        return self._ask(lambda db: stats(db, keys, chosen, *self._complete_from(db), compare=compare))
 
     def connect(self) -> sqlite3.Connection:
         """A read-only connection to the views of `otel-prism sql`, up to date. The caller closes it."""
@@ -99,17 +99,16 @@ class Journal:
     def _ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
         def answer(db: sqlite3.Connection) -> T:
             catch_up(db, self.directory, Needs(), self.progress)
-            sum_stale_runs(db)
+            sum_stale_runs(db, self.progress)
             with reading(db):
                 return question(db)
 
         return ask(self.directory, answer)
 
-    def _complete_from(self, db: sqlite3.Connection) -> int | None:
-        """Once segments have gone, what ended before the oldest one was last written may be missing."""
+    def _complete_from(self, db: sqlite3.Connection) -> tuple[int | None, bool]:
+        """Also whether spans have gone. If so, any that ended before the oldest segment's last may have."""
         first, safe = db.execute("SELECT min(earliest), min(latest) FROM segments WHERE latest").fetchone()
-        since: int | None = safe if unreadable_spans(self.directory) else first
-        return since
+        return (safe, True) if unreadable_spans(self.directory) else (first, False)
 
     def spans(self, trace_ids: Iterable[str] | None = None) -> Iterator[Span]:
         """Each span once, running and lost ones included: of these traces, or else of all."""
