@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.journals import environment
 from opentelemetry_prism.conventions import LOST
-from opentelemetry_prism.journal.ledger import read_counts
+from opentelemetry_prism.journal.drop_counts import read_counts
 from tests.support.processes import BIN
 from tests.support.receiver import Receiver
 

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
     from opentelemetry_prism.tracing.consumers.capture import ProviderCapture as ProviderCapture
     from opentelemetry_prism.tracing.delegation import delegate as delegate
     from opentelemetry_prism.tracing.events.adapter import EventAdapter as EventAdapter
+    from opentelemetry_prism.tracing.feedback import evaluation as evaluation
+    from opentelemetry_prism.tracing.feedback import feedback as feedback
     from opentelemetry_prism.tracing.guardrails import guardrail as guardrail
     from opentelemetry_prism.tracing.model_calls import model_call as model_call
     from opentelemetry_prism.tracing.references import trace_id as trace_id
     from opentelemetry_prism.tracing.sessions import Identity as Identity
     from opentelemetry_prism.tracing.sessions import session as session
     from opentelemetry_prism.tracing.tools import tool as tool
-    from opentelemetry_prism.tracing.verdicts import evaluation as evaluation
-    from opentelemetry_prism.tracing.verdicts import feedback as feedback
     from opentelemetry_prism.tracing.workflows import node as node
     from opentelemetry_prism.tracing.workflows import workflow as workflow
 
@@ -63,8 +63,8 @@ _DEFINED_IN = {
     "session": "tracing.sessions",
     "tool": "tracing.tools",
     "delegate": "tracing.delegation",
-    "evaluation": "tracing.verdicts",
-    "feedback": "tracing.verdicts",
+    "evaluation": "tracing.feedback",
+    "feedback": "tracing.feedback",
     "guardrail": "tracing.guardrails",
     "trace_id": "tracing.references",
     "node": "tracing.workflows",

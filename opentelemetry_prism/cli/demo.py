@@ -35,10 +35,10 @@ def demo(live: bool, directory: Path) -> None:
     from opentelemetry_prism.cli.run_view import print_run
     from opentelemetry_prism.runs.roots import find_runs
 
-    ambient = settings.load()
-    if ambient.disabled:
+    configured = settings.load()
+    if configured.disabled:
         raise click.ClickException("OTEL_SDK_DISABLED=true turns tracing off. Unset it to run the demo.")
-    where = "" if directory == ambient.directory else f" --dir {shlex.quote(str(directory))}"
+    where = "" if directory == configured.directory else f" --dir {shlex.quote(str(directory))}"
     os.environ["OTEL_PRISM_DIR"] = str(directory)
     settings.current.cache_clear()
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from opentelemetry_prism.export.answers import ACCEPTED, Answer, Verdict
-from opentelemetry_prism.export.courier import Courier
+from opentelemetry_prism.export.batch_sender import BatchSender
+from opentelemetry_prism.export.retry_policy import ACCEPTED, Answer, Verdict
 from opentelemetry_prism.journal.cursor import Address, Role
 from opentelemetry_prism.journal.fingerprint import fingerprint, read_salt
 from opentelemetry_prism.journal.format import NewerFormatError
@@ -34,11 +34,11 @@ def orphans(directory: Path | None, address: Address, *, redirect: bool = False)
     return found
 
 
-def adopt(slots: list[DiskSlot], courier: Courier, stop: Callable[[], bool]) -> Answer | None:
-    """As `Courier.drain`, over these slots. One that another adopter has locked is left to it."""
+def adopt(slots: list[DiskSlot], batch_sender: BatchSender, stop: Callable[[], bool]) -> Answer | None:
+    """As `BatchSender.drain`, over these slots. One that another adopter has locked is left to it."""
     refusals: list[Answer] = []
-    for slot in sorted(slots, key=lambda slot: slot.cursor(courier.address.role).last_error_time or 0):
-        answer = _adopt(slot, courier, stop)
+    for slot in sorted(slots, key=lambda slot: slot.cursor(batch_sender.address.role).last_error_time or 0):
+        answer = _adopt(slot, batch_sender, stop)
         if answer is None or answer.verdict not in (Verdict.ACCEPTED, Verdict.REFUSED, Verdict.SERVER_ERROR):
             return answer
         if answer.verdict is not Verdict.ACCEPTED:
@@ -67,12 +67,12 @@ def _may_owe(slot: DiskSlot, role: Role) -> bool:
     return bool(slot.segments())
 
 
-def _adopt(slot: DiskSlot, courier: Courier, stop: Callable[[], bool]) -> Answer | None:
+def _adopt(slot: DiskSlot, batch_sender: BatchSender, stop: Callable[[], bool]) -> Answer | None:
     try:
-        if not slot.lock_cursor(courier.address.role):
+        if not slot.lock_cursor(batch_sender.address.role):
             return ACCEPTED
         close_lost_spans(slot)
-        return courier.drain(slot, finished=True, stop=stop)
+        return batch_sender.drain(slot, finished=True, stop=stop)
     except NewerFormatError as error:
         notice_newer_format(slot, error)
         return ACCEPTED

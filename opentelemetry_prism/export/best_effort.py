@@ -5,9 +5,9 @@ import time
 
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
-from opentelemetry_prism.export.answers import Answer, ExportError, Verdict, backoff
-from opentelemetry_prism.export.courier import notice_partial_success
+from opentelemetry_prism.export.batch_sender import notice_partial_success
 from opentelemetry_prism.export.endpoint import Endpoint
+from opentelemetry_prism.export.retry_policy import Answer, ExportError, Verdict, backoff
 from opentelemetry_prism.export.transport import OtlpTransport
 from opentelemetry_prism.guard import notice, tell_listeners
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from opentelemetry_prism import late_imports
-from opentelemetry_prism.export.courier import Courier
+from opentelemetry_prism.export.batch_sender import BatchSender
 from opentelemetry_prism.export.destinations import Destination
 from opentelemetry_prism.export.endpoint import Signal, export_was_asked_for
 from opentelemetry_prism.export.sender import Sender
@@ -15,8 +15,8 @@ from opentelemetry_prism.guard import warn
 from opentelemetry_prism.journal import descriptors
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.backlog import Backlog, backlog_of
+from opentelemetry_prism.journal.drop_counts import DropCounts
 from opentelemetry_prism.journal.format import Kind
-from opentelemetry_prism.journal.ledger import Ledger
 from opentelemetry_prism.journal.retention import Limits
 from opentelemetry_prism.journal.slots import MemorySlot
 from opentelemetry_prism.journal.writer import Writer
@@ -32,15 +32,17 @@ class _Process:
 
     def __init__(self, config: Settings, destinations: tuple[Destination, ...]) -> None:
         self.pid = os.getpid()
-        self.ledger = Ledger(config.directory)
+        self.drop_counts = DropCounts(config.directory)
         self.drops_reported = 0
         limits = Limits(config.journal_max_bytes, config.retention)
-        self.writer = Writer(config.directory, [item.address for item in destinations], limits, self.ledger)
+        self.writer = Writer(
+            config.directory, [item.address for item in destinations], limits, self.drop_counts
+        )
         self.senders = [
             Sender(
-                Courier(destination, config.max_batch_spans, self.ledger),
+                BatchSender(destination, config.max_batch_spans, self.drop_counts),
                 self.writer,
-                self.ledger,
+                self.drop_counts,
                 config.directory,
                 config.schedule_delay,
             )
@@ -103,7 +105,7 @@ class Delivery:
     def flush(self, timeout: float) -> bool:
         """True if all was acknowledged in time, and nothing was dropped since the last flush."""
         sent, process = self.send_until(time.monotonic() + timeout), self.process()
-        reported, process.drops_reported = process.drops_reported, process.ledger.own.dropped.total()
+        reported, process.drops_reported = process.drops_reported, process.drop_counts.own.dropped.total()
         return sent and reported == process.drops_reported
 
     def send_until(self, deadline: float) -> bool:
@@ -142,17 +144,19 @@ class Delivery:
                 sender.stop()
             process.writer.check()
             process.writer.release()
-            process.ledger.save()
+            process.drop_counts.save()
 
     def backlog(self, sender: Sender) -> Backlog:
         """What this process and dead ones owe the sender's destination."""
-        return backlog_of([*self.process().writer.slots(), *sender.orphans()], sender.courier.address.role)
+        return backlog_of(
+            [*self.process().writer.slots(), *sender.orphans()], sender.batch_sender.address.role
+        )
 
     def _wait_at_exit(self, sender: Sender, ticket: int, began: float) -> bool:
         limit = began + max(MAX_EXIT_SECONDS, self.config.exit_timeout)
         while True:
             # Only this process's own spans may keep it past the timeout.
-            progress = began if sender.has_sent_own(ticket) else sender.courier.last_progress
+            progress = began if sender.has_sent_own(ticket) else sender.batch_sender.last_progress
             deadline = min(limit, max(began, progress) + self.config.exit_timeout)
             outcome = sender.outcome(ticket, deadline)
             if outcome is not None or time.monotonic() >= deadline:
@@ -161,7 +165,7 @@ class Delivery:
             time.sleep(_POLL_SECONDS)
 
     def _report_leftovers(self, process: _Process, sender: Sender) -> None:
-        role, name, _ = sender.courier.address
+        role, name, _ = sender.batch_sender.address
         in_memory = [slot for slot in process.writer.slots() if isinstance(slot, MemorySlot)]
         if lost := backlog_of(in_memory, role).spans:
             warn(f"{lost} spans were not sent to {name} and are lost, because they were held in memory only.")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from opentelemetry_prism.export.answers import ACCEPTED, Answer, Verdict
+from opentelemetry_prism.export.retry_policy import ACCEPTED, Answer, Verdict
 from opentelemetry_prism.forks import importing
 from opentelemetry_prism.journal import locks
 from opentelemetry_prism.journal.cursor import Address, Role

@@ -10,11 +10,11 @@ from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from opentelemetry_prism.export import answers, grpc_settings
-from opentelemetry_prism.export.answers import Answer, Verdict
+from opentelemetry_prism.export import grpc_settings, retry_policy
 from opentelemetry_prism.export.credentials import from_provider
 from opentelemetry_prism.export.endpoint import Endpoint, Signal
-from opentelemetry_prism.export.replies import read_success
+from opentelemetry_prism.export.responses import read_success
+from opentelemetry_prism.export.retry_policy import Answer, Verdict
 from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.version import __version__
 
@@ -40,13 +40,13 @@ _HUNG_UP = re.compile("socket closed|connection reset|broken pipe|end of tcp str
 _BUSY = (Verdict.RETRY, "The backend is busy or down")
 _VERDICTS = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: (Verdict.REFUSED, "See the backend's limits and quotas"),
-    grpc.StatusCode.INVALID_ARGUMENT: (Verdict.REFUSED, answers.CHECK_REQUIREMENTS),
+    grpc.StatusCode.INVALID_ARGUMENT: (Verdict.REFUSED, retry_policy.CHECK_REQUIREMENTS),
     grpc.StatusCode.INTERNAL: (Verdict.SERVER_ERROR, "See the backend's log"),
     grpc.StatusCode.UNKNOWN: (Verdict.SERVER_ERROR, "See the backend's log"),
-    grpc.StatusCode.UNAUTHENTICATED: (Verdict.HOLD, answers.CHECK_CREDENTIALS),
-    grpc.StatusCode.PERMISSION_DENIED: (Verdict.HOLD, answers.CHECK_CREDENTIALS),
-    grpc.StatusCode.UNIMPLEMENTED: (Verdict.UNSUPPORTED, answers.CHECK_ENDPOINT),
-    grpc.StatusCode.NOT_FOUND: (Verdict.HOLD, answers.CHECK_ENDPOINT),
+    grpc.StatusCode.UNAUTHENTICATED: (Verdict.HOLD, retry_policy.CHECK_CREDENTIALS),
+    grpc.StatusCode.PERMISSION_DENIED: (Verdict.HOLD, retry_policy.CHECK_CREDENTIALS),
+    grpc.StatusCode.UNIMPLEMENTED: (Verdict.UNSUPPORTED, retry_policy.CHECK_ENDPOINT),
+    grpc.StatusCode.NOT_FOUND: (Verdict.HOLD, retry_policy.CHECK_ENDPOINT),
     grpc.StatusCode.FAILED_PRECONDITION: (Verdict.HOLD, "See the backend's log"),
     grpc.StatusCode.ALREADY_EXISTS: (Verdict.REFUSED, "See the backend's log"),
 }
@@ -55,7 +55,7 @@ _VERDICTS = {
 class GrpcConnection:
     def __init__(self, endpoint: Endpoint) -> None:
         if endpoint.would_expose_credentials(list(endpoint.headers)):
-            raise SetupError(answers.INSECURE.cause)
+            raise SetupError(retry_policy.INSECURE.cause)
         self._metadata = grpc_settings.metadata(endpoint)
         self._secure = urlsplit(endpoint.url).scheme == "https"
         # Credentials for a loopback address must not leave the host by way of $http_proxy.
@@ -95,13 +95,13 @@ def _credentials(endpoint: Endpoint) -> grpc.ChannelCredentials:
 def _from_connection_failure(details: str, proxy: SplitResult | None, *, secure: bool) -> Answer:
     """gRPC's own text is never shown: it can quote an address."""
     if "HTTP proxy" in details:
-        return answers.PROXY_FAILED
+        return retry_policy.PROXY_FAILED
     if secure and "failed to connect" in details and (_TLS.search(details) or _HUNG_UP.search(details)):
-        return answers.TLS_FAILED
+        return retry_policy.TLS_FAILED
     # The text names the address that was tried, which is not the proxy's if $no_proxy applies.
     if proxy and re.search(rf":{proxy.port or 443}\b|for {re.escape(proxy.hostname or '')}\b", details):
-        return answers.PROXY_FAILED
-    return answers.CONNECTION_FAILED
+        return retry_policy.PROXY_FAILED
+    return retry_policy.CONNECTION_FAILED
 
 
 def _from_error(error: grpc.RpcError) -> Answer:
@@ -127,4 +127,4 @@ def _retry_after(error: grpc.RpcError) -> float | None:
             elif key == "grpc-status-details-bin":
                 found |= any(detail.Unpack(info) for detail in Status.FromString(value).details)
     seconds: float = info.retry_delay.seconds + info.retry_delay.nanos / 1e9
-    return min(max(0, seconds), answers.MAX_RETRY_AFTER) if found else None
+    return min(max(0, seconds), retry_policy.MAX_RETRY_AFTER) if found else None

@@ -6,7 +6,7 @@ import ssl
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
-from opentelemetry_prism.export import answers
+from opentelemetry_prism.export import retry_policy
 from opentelemetry_prism.export.endpoint import Endpoint
 from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.guard import notice
@@ -23,7 +23,7 @@ def target(endpoint: Endpoint) -> str:
     """With the resolver's name, or a host called `unix` or `xds` would choose another."""
     parts = urlsplit(endpoint.url)
     if not (host := _host(parts)):
-        raise SetupError(f"the endpoint's host is malformed. {answers.CHECK_ENDPOINT}")
+        raise SetupError(f"the endpoint's host is malformed. {retry_policy.CHECK_ENDPOINT}")
     return f"dns:///{host}:{parts.port or 443}"
 
 

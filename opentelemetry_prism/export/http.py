@@ -13,12 +13,12 @@ from typing import Any
 import requests
 from requests.utils import select_proxy
 
-from opentelemetry_prism.export import answers
-from opentelemetry_prism.export.answers import Answer, Verdict, from_http_status
+from opentelemetry_prism.export import retry_policy
 from opentelemetry_prism.export.credentials import from_provider
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
 from opentelemetry_prism.export.otlp_json import to_json
-from opentelemetry_prism.export.replies import read_retry_after, read_success
+from opentelemetry_prism.export.responses import read_retry_after, read_success
+from opentelemetry_prism.export.retry_policy import Answer, Verdict, from_http_status
 from opentelemetry_prism.export.sockets import check_sockets_of
 from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.version import __version__
@@ -60,7 +60,7 @@ class HttpConnection:
     def post(self, body: bytes, timeout: float | None) -> Answer:
         endpoint = self._endpoint
         if self._insecure:
-            return answers.INSECURE
+            return retry_policy.INSECURE
         if endpoint.protocol is Protocol.JSON:
             body = to_json(body, endpoint.signal)
         if endpoint.compression:
@@ -119,13 +119,13 @@ def _from_error(error: Exception) -> Answer:
     if isinstance(error, requests.ReadTimeout):
         return Answer(Verdict.RETRY, "no answer in time", timed_out=True)
     if isinstance(error, requests.exceptions.SSLError):
-        return answers.TLS_FAILED
+        return retry_policy.TLS_FAILED
     if isinstance(error, requests.exceptions.ProxyError):
-        return answers.PROXY_FAILED
+        return retry_policy.PROXY_FAILED
     if isinstance(error, ValueError):
         return Answer(
             Verdict.HOLD, f"the endpoint, a header or the proxy is malformed ({type(error).__name__})"
         )
     if isinstance(error, requests.RequestException):
-        return answers.CONNECTION_FAILED
+        return retry_policy.CONNECTION_FAILED
     return Answer(Verdict.HOLD, "a certificate file cannot be read. Check the OTEL_EXPORTER_OTLP_* variables")

@@ -13,11 +13,11 @@ from pathlib import Path
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from opentelemetry_prism.export.adoption import adopt, orphans
-from opentelemetry_prism.export.answers import ACCEPTED, Answer, ExportError, Verdict, backoff
-from opentelemetry_prism.export.courier import Courier
+from opentelemetry_prism.export.batch_sender import BatchSender
+from opentelemetry_prism.export.retry_policy import ACCEPTED, Answer, ExportError, Verdict, backoff
 from opentelemetry_prism.forks import let_end
 from opentelemetry_prism.guard import Guard, notice, tell_listeners, warn
-from opentelemetry_prism.journal.ledger import Ledger
+from opentelemetry_prism.journal.drop_counts import DropCounts
 from opentelemetry_prism.journal.slots import DiskSlot, Slot
 from opentelemetry_prism.journal.writer import Writer
 from opentelemetry_prism.tracing import background
@@ -34,11 +34,16 @@ class Sender:
     """Callers never wait on a lock here, so signal handlers and greenlets can call any method."""
 
     def __init__(
-        self, courier: Courier, writer: Writer, ledger: Ledger, directory: Path | None, delay: float
+        self,
+        batch_sender: BatchSender,
+        writer: Writer,
+        drop_counts: DropCounts,
+        directory: Path | None,
+        delay: float,
     ) -> None:
-        self.courier = courier
+        self.batch_sender = batch_sender
         self.failure: Answer | None = None
-        self._writer, self._ledger, self._directory, self._delay = writer, ledger, directory, delay
+        self._writer, self._drop_counts, self._directory, self._delay = writer, drop_counts, directory, delay
         self._pid = os.getpid()
         self._thread: threading.Thread | None = None
         self._doorbell: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -99,7 +104,7 @@ class Sender:
     def orphans(self) -> list[DiskSlot]:
         """Our own slot looks like one from when the app closes its lock until the writer notices."""
         own = [slot.path for slot in self._writer.slots() if isinstance(slot, DiskSlot)]
-        return [slot for slot in orphans(self._directory, self.courier.address) if slot.path not in own]
+        return [slot for slot in orphans(self._directory, self.batch_sender.address) if slot.path not in own]
 
     def stop(self) -> None:
         self._stopped = True
@@ -112,16 +117,16 @@ class Sender:
     def _run(self) -> None:
         with suppress_instrumentation():
             while self._wait():
-                ticket, progress = self._demanded, self.courier.last_progress
+                ticket, progress = self._demanded, self.batch_sender.last_progress
                 answer: Answer | None = _INTERNAL_ERROR
                 with _GUARD:
                     answer = self._round(demanded=ticket > self._finished)
-                    self._ledger.save()
-                if self.courier.last_progress != progress:
+                    self._drop_counts.save()
+                if self.batch_sender.last_progress != progress:
                     self._failures = 0
                 self._record(ticket, answer)
             with _GUARD:
-                self.courier.close()
+                self.batch_sender.close()
         if self._thread and self._pid != os.getpid():
             let_end(self._thread)
 
@@ -171,7 +176,7 @@ class Sender:
                 return unreadable or ACCEPTED
             for slot in slots:
                 try:
-                    answer = self.courier.drain(slot, finished=False, stop=self._is_over)
+                    answer = self.batch_sender.drain(slot, finished=False, stop=self._is_over)
                 except OSError as error:  # The spans in memory still go.
                     unreadable = Answer(Verdict.RETRY, f"the journal cannot be read ({error.strerror})")
                     continue
@@ -180,21 +185,21 @@ class Sender:
             drained = slots
 
     def _adopt(self) -> Answer | None:
-        sent, demanded = self.courier.last_progress, self._demanded
+        sent, demanded = self.batch_sender.last_progress, self._demanded
         asked = time.monotonic()
 
         def stop() -> bool:
             nonlocal asked
             now = time.monotonic()
             # A request that exit cuts off is sent twice, so none starts that would end too late.
-            if self.courier.last_progress > asked and now + 1.25 * (now - asked) >= self._adopt_until:
+            if self.batch_sender.last_progress > asked and now + 1.25 * (now - asked) >= self._adopt_until:
                 self._adopt_until = now
             asked = now
             ours_are_waiting = self._woken or self._demanded != demanded or now >= self._next_tick
-            had_a_turn = self.courier.last_progress != sent
+            had_a_turn = self.batch_sender.last_progress != sent
             return self._is_over() or now >= self._adopt_until or (ours_are_waiting and had_a_turn)
 
-        answer = adopt(self.orphans(), self.courier, stop)
+        answer = adopt(self.orphans(), self.batch_sender, stop)
         unfinished = answer is None and time.monotonic() < self._adopt_until
         self._next_adoption = time.monotonic() + (0 if unfinished else _ADOPTION_INTERVAL)
         return answer
@@ -214,7 +219,7 @@ class Sender:
 
     def _tell(self, failure: Answer) -> None:
         """One warning for an outage, and one for each cause that needs mending."""
-        name = self.courier.address.name
+        name = self.batch_sender.address.name
         message = f"Cannot deliver to {name}: {failure.cause}."
         tell_listeners(ExportError(message))
         message += f" Spans wait in {'the journal' if self._directory else 'memory'}, and will be sent."

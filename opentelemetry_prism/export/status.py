@@ -6,8 +6,8 @@ from typing import Any
 from opentelemetry_prism import settings
 from opentelemetry_prism.export.destinations import configured_destinations
 from opentelemetry_prism.journal.backlog import DestinationState, destination_states, disk_bytes
+from opentelemetry_prism.journal.drop_counts import read_counts
 from opentelemetry_prism.journal.fingerprint import fingerprint, read_salt
-from opentelemetry_prism.journal.ledger import read_counts
 from opentelemetry_prism.journal.slots import UNBOUND
 from opentelemetry_prism.privacy.labels import clean_label
 

@@ -5,8 +5,8 @@ import time
 from contextlib import nullcontext
 from typing import Protocol as Interface
 
-from opentelemetry_prism.export.answers import NO_DESCRIPTOR, Answer, Verdict
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
+from opentelemetry_prism.export.retry_policy import NO_DESCRIPTOR, Answer, Verdict
 from opentelemetry_prism.forks import fork_waits, importing
 from opentelemetry_prism.late_imports import lacks_descriptor, require_descriptors
 

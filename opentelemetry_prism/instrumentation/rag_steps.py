@@ -12,7 +12,7 @@ from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.patches import Patch, StepOpener, around
-from opentelemetry_prism.tracing import ambient, values
+from opentelemetry_prism.tracing import contexts, values
 from opentelemetry_prism.tracing.rag_scopes import Index, Step
 from opentelemetry_prism.tracing.scopes import Attributes, current_scope
 
@@ -61,7 +61,7 @@ def step(name: str, facts: Attributes, counter: Counter) -> "Call | None":
     scope = Index.open_in() if is_index else current_scope() if current_step_name() == name else None
     if not isinstance(scope, Step):
         return Call(Index(name) if is_index else Step(name), facts, counter, owns=True)
-    return None if ambient.current().get(_SERVED) is scope else Call(scope, facts, counter, owns=False)
+    return None if contexts.current().get(_SERVED) is scope else Call(scope, facts, counter, owns=False)
 
 
 class Call:
@@ -72,7 +72,7 @@ class Call:
     def __init__(self, scope: Step, facts: Attributes, counter: Counter, *, owns: bool) -> None:
         self._scope, self._counter, self._owns = scope, counter, owns
         self._facts = {key: value for key, value in facts.items() if value is not None}
-        self._block: ambient.Block | None = None
+        self._block: contexts.Block | None = None
         self._totals: dict[str, int] = {}
 
     def __enter__(self) -> Callable[[Any], object]:
@@ -90,10 +90,10 @@ class Call:
     @guarded("Tracing a retrieval call")
     def _begin(self) -> None:
         scope = self._scope
-        context = scope.start().context if self._owns else ambient.current()
+        context = scope.start().context if self._owns else contexts.current()
         if context is None:
             return
-        self._block = ambient.Block(Context({**context, _SERVED: scope}))
+        self._block = contexts.Block(Context({**context, _SERVED: scope}))
         self._block.__enter__()
         if self._owns:
             scope.span.set_attributes(self._facts)

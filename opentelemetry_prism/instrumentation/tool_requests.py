@@ -13,7 +13,7 @@ from opentelemetry.context import Context, create_key
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, outcomes, values
+from opentelemetry_prism.tracing import contexts, outcomes, values
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -59,13 +59,13 @@ class ToolRun(ToolCall):
         super().end(error, end_time)
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
-        inherited = dict(context if isinstance(context, Context) else ambient.current())
+        inherited = dict(context if isinstance(context, Context) else contexts.current())
         request = cast("ToolRequest | None", inherited.get(_REQUEST))
         name, call_id, tool_type = self._arguments
         if request is not None and request.is_open and request.is_for(name, call_id):
             # Tools that this one calls are no part of the request.
             del inherited[_REQUEST]
-            inherited.pop(ambient.FALLBACK, None)
+            inherited.pop(contexts.FALLBACK, None)
             self._arguments = (name, request.call_id, tool_type)
             self._request = request
             request.adopt(self)
@@ -106,8 +106,8 @@ class ToolRequest:
         self._traced_by_app |= isinstance(scope, ToolCall)
 
     def __enter__(self) -> Callable[[Any], object]:
-        self._place, self._started_at, self.is_open = ambient.current(), time.time_ns(), True
-        self._block = ambient.Block(Context({**self._place, _REQUEST: self, ambient.FALLBACK: self}))
+        self._place, self._started_at, self.is_open = contexts.current(), time.time_ns(), True
+        self._block = contexts.Block(Context({**self._place, _REQUEST: self, contexts.FALLBACK: self}))
         self._block.__enter__()
         return self._observe
 

@@ -53,7 +53,7 @@ class SpanEncoder:
             self._attributes(SPAN_ATTRIBUTE, filtered.attributes),
         )
         ended = None if end is None else self._time(end, start)
-        parts = [routine_span(context, span.parent, name, span.kind.value, start, ended, attributes)]
+        parts = [plain_span(context, span.parent, name, span.kind.value, start, ended, attributes)]
         if context.trace_state:
             parts.append(nested(3, self._text(context.trace_state.to_header())))
         if end is not None:
@@ -120,7 +120,7 @@ def span_id(context: SpanContext) -> bytes:
     return _IDS.pack(b"\x0a\x10", context.trace_id.to_bytes(16, "big"), b"\x12\x08", context.span_id)
 
 
-def routine_span(
+def plain_span(
     context: SpanContext,
     parent: SpanContext | None,
     name: bytes,

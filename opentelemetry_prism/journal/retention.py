@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from opentelemetry_prism.journal import locks
 from opentelemetry_prism.journal.cursor import Position, Role
+from opentelemetry_prism.journal.drop_counts import Drop, DropCounts
 from opentelemetry_prism.journal.format import NewerFormatError, count_spans
-from opentelemetry_prism.journal.ledger import Drop, Ledger
 from opentelemetry_prism.journal.reader import notice_newer_format
 from opentelemetry_prism.journal.slots import DiskSlot, MemorySlot, Slot, list_slots
 
@@ -63,13 +63,13 @@ def delivered_to(slot: Slot, roles: Collection[Role]) -> Position:
     return min(slot.cursor(role).position for role in roles or [Role.OTLP])
 
 
-def sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
+def sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
     """Does nothing while another process sweeps."""
     with suppress(OSError):
         if held := locks.lock(directory / "sweep.lock"):
             with held:
-                _sweep(directory, limits, ledger)
-    ledger.save()
+                _sweep(directory, limits, drop_counts)
+    drop_counts.save()
 
 
 def remove_old_index(directory: Path) -> None:
@@ -79,17 +79,17 @@ def remove_old_index(directory: Path) -> None:
             path.unlink()
 
 
-def trim_memory(slot: MemorySlot, roles: list[Role], limits: Limits, ledger: Ledger) -> None:
+def trim_memory(slot: MemorySlot, roles: list[Role], limits: Limits, drop_counts: DropCounts) -> None:
     delivered = delivered_to(slot, roles)
     excess = sum(map(len, slot.data.values())) + limits.segment_bytes - limits.max_bytes
     for segment in slot.segments()[:-1]:
         if excess <= 0 and segment >= delivered.segment:
             break
-        ledger.drop(Drop.JOURNAL_FULL, _unsent_spans(slot, segment, delivered), warn=bool(roles))
+        drop_counts.drop(Drop.JOURNAL_FULL, _unsent_spans(slot, segment, delivered), warn=bool(roles))
         excess -= len(slot.data.pop(segment))
 
 
-def _sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
+def _sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
     slots = list_slots(directory)
     segments = [segment for slot in slots for segment in _segments(slot)]
     remove_old_index(directory)
@@ -110,7 +110,7 @@ def _sweep(directory: Path, limits: Limits, ledger: Ledger) -> None:
         crowded = remaining > _MAX_SEGMENTS and segment.worth is _Worth.DELIVERED
         if not (expired or crowded or excess > 0):
             break
-        if _remove_segment(segment, ledger, expired=expired):
+        if _remove_segment(segment, drop_counts, expired=expired):
             excess -= segment.size
             remaining -= 1
     for slot in slots:
@@ -132,7 +132,7 @@ def _segments(slot: DiskSlot) -> list[_Segment]:
     return segments
 
 
-def _remove_segment(segment: _Segment, ledger: Ledger, *, expired: bool) -> bool:
+def _remove_segment(segment: _Segment, drop_counts: DropCounts, *, expired: bool) -> bool:
     slot = segment.slot
     try:
         slot.check_format()
@@ -150,7 +150,7 @@ def _remove_segment(segment: _Segment, ledger: Ledger, *, expired: bool) -> bool
     finally:
         slot.release()
     if slot.keys or not expired:  # With no destination, ageing out is a span's normal end.
-        ledger.drop(Drop.EXPIRED if expired else Drop.JOURNAL_FULL, unsent, warn=bool(slot.keys))
+        drop_counts.drop(Drop.EXPIRED if expired else Drop.JOURNAL_FULL, unsent, warn=bool(slot.keys))
     return True
 
 

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from opentelemetry_prism.guard import notice, report, tell_listeners
+from opentelemetry_prism.journal.acquire_slot import acquire_slot
 from opentelemetry_prism.journal.appender import Appender, Entry
-from opentelemetry_prism.journal.claim import claim_slot
 from opentelemetry_prism.journal.cursor import Address, Cursor, Position, Role
+from opentelemetry_prism.journal.drop_counts import Drop, DropCounts
 from opentelemetry_prism.journal.format import ID_BYTES, Kind, count_spans
-from opentelemetry_prism.journal.ledger import Drop, Ledger
 from opentelemetry_prism.journal.lost import mark_settled
 from opentelemetry_prism.journal.reader import Sources, follow
 from opentelemetry_prism.journal.recent import RecentIds
@@ -33,14 +33,14 @@ class Writer:
     """Belongs to one process: a forked child makes a new one. No file is made before the first span."""
 
     def __init__(
-        self, directory: Path | None, addresses: Sequence[Address], limits: Limits, ledger: Ledger
+        self, directory: Path | None, addresses: Sequence[Address], limits: Limits, drop_counts: DropCounts
     ) -> None:
         self.spans_written = 0
         self._directory = directory
         self._addresses = addresses
         self._roles = [address.role for address in addresses]
         self._limits = limits
-        self._ledger = ledger
+        self._drop_counts = drop_counts
         self._disk: DiskSlot | None = None
         self._disk_appender: Appender | None = None
         self._memory: Appender | None = None
@@ -109,7 +109,7 @@ class Writer:
         except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
             report("Writing the journal", error)
             if isinstance(work, tuple) and work.kind is _SPAN:
-                self._ledger.drop(Drop.INTERNAL_ERROR)
+                self._drop_counts.drop(Drop.INTERNAL_ERROR)
 
     def _was_written(self, entry: Entry) -> bool:
         """For an entry that comes again, because an interrupt cut its handling short."""
@@ -132,7 +132,7 @@ class Writer:
             if self._disk:
                 self._mend(self._disk, now)
             if self._disk_appender is None:
-                self._append_to(claim_slot(self._directory, self._addresses))
+                self._append_to(acquire_slot(self._directory, self._addresses))
                 self._sealed = {}
             if self._memory and self._disk_appender:
                 self._move_to_disk(self._memory.slot, self._disk_appender, now)
@@ -163,12 +163,12 @@ class Writer:
         directory = slot.path.parent
 
         def on_new_segment() -> None:
-            sweep(directory, self._limits, self._ledger)
+            sweep(directory, self._limits, self._drop_counts)
             with suppress(OSError):  # The span is written, whatever comes of this.
                 self._count_sealed(slot)
 
         try:
-            sweep(directory, self._limits, self._ledger)
+            sweep(directory, self._limits, self._drop_counts)
             appender = Appender(slot, slot.end(), self._limits, self._open.values, on_new_segment)
         except BaseException:
             slot.release()
@@ -195,7 +195,9 @@ class Writer:
         if self._roles and self._sealed.keys().isdisjoint(slot.segments()):
             cursor = min((slot.cursor(role) for role in self._roles), key=lambda item: item.position)
             gone = sum(spans for number, spans in self._sealed.items() if number >= delivered.segment)
-            self._ledger.drop(Drop.DELETED, gone - (cursor.spans if delivered.segment in self._sealed else 0))
+            self._drop_counts.drop(
+                Drop.DELETED, gone - (cursor.spans if delivered.segment in self._sealed else 0)
+            )
         self._release_disk()
         for entry, _ in _ended_spans(remains, delivered):
             self._fall_back().append(entry, now)
@@ -217,7 +219,7 @@ class Writer:
         if self._memory is None:
             slot = MemorySlot()
             limits = replace(self._limits, max_bytes=min(self._limits.max_bytes, MAX_MEMORY_BYTES))
-            trim = partial(trim_memory, slot, self._roles, limits, self._ledger)
+            trim = partial(trim_memory, slot, self._roles, limits, self._drop_counts)
             self._memory = Appender(slot, Position(), limits, list, trim)
         return self._memory
 

@@ -6,7 +6,7 @@ from opentelemetry.sdk.trace import Span, SpanProcessor
 from opentelemetry_prism import settings
 from opentelemetry_prism.conventions import SCOPE_NAME
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, threads
+from opentelemetry_prism.tracing import contexts, threads
 
 
 class ContextSpanProcessor(SpanProcessor):
@@ -35,6 +35,6 @@ class ContextSpanProcessor(SpanProcessor):
 
 @guarded("Stamping a span")
 def _stamp(span: Span, context: Context | None) -> None:
-    if stamp := ambient.stamp(ambient.current() if context is None else context):
+    if stamp := contexts.stamp(contexts.current() if context is None else context):
         present = span.attributes or {}
         span.set_attributes({key: value for key, value in stamp.items() if key not in present})

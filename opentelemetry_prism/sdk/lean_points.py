@@ -12,7 +12,7 @@ from opentelemetry.sdk.metrics import Histogram, TraceBasedExemplarFilter
 
 from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.tracing import metrics
-from opentelemetry_prism.tracing.ambient import SPAN
+from opentelemetry_prism.tracing.contexts import SPAN
 
 
 class _Measurement(NamedTuple):

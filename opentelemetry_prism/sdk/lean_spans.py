@@ -1,7 +1,7 @@
 """Our own spans, started with less work. They are SDK spans, and end as any other does.
 
 The SDK gives each span two locked lists and cleans each attribute through several calls. Most of ours have no
-event or link, and only plain values. Whatever is not routine goes to the SDK's own tracer.
+event or link, and only plain values. Whatever is not plain goes to the SDK's own tracer.
 """
 
 import time
@@ -23,7 +23,7 @@ from opentelemetry.trace import (
 
 from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.sdk.ids import PrivateIdGenerator
-from opentelemetry_prism.tracing.ambient import SPAN
+from opentelemetry_prism.tracing.contexts import SPAN
 from opentelemetry_prism.tracing.endings import NO_LOCK
 from opentelemetry_prism.tracing.randomness import draw
 
@@ -135,8 +135,8 @@ class LeanTracer:
             trace_id, flags, state = draw(128), _ROOT_FLAGS, DEFAULT_TRACE_STATE
         else:
             trace_id, _, _, flags, state, _ = parent if type(parent) is SpanContext else INVALID_SPAN_CONTEXT
-        routine = trace_id and flags & _SAMPLED and tracer._tracer_config.is_enabled
-        if not (routine and _are_plain(attributes) and len(attributes) <= _MAX_ATTRIBUTES):
+        plain = trace_id and flags & _SAMPLED and tracer._tracer_config.is_enabled
+        if not (plain and _are_plain(attributes) and len(attributes) <= _MAX_ATTRIBUTES):
             return tracer.start_span(name, context, kind, attributes, start_time=start_time)
         ids = (
             trace_id,

@@ -11,6 +11,7 @@ from opentelemetry_prism.export.delivery import Delivery
 from opentelemetry_prism.guard import guarded, report
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.attributes import AttributeEncoder
+from opentelemetry_prism.journal.drop_counts import Drop
 from opentelemetry_prism.journal.encoding import (
     MAX_SPAN_BYTES,
     MAX_VALUE_BYTES,
@@ -19,9 +20,8 @@ from opentelemetry_prism.journal.encoding import (
     span_id,
 )
 from opentelemetry_prism.journal.format import Kind, Source
-from opentelemetry_prism.journal.ledger import Drop
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
-from opentelemetry_prism.sdk.routine import RoutineEncoder
+from opentelemetry_prism.sdk.cached_encoder import CachedEncoder
 from opentelemetry_prism.tracing import endings
 from opentelemetry_prism.tracing.names import local_name
 
@@ -37,8 +37,8 @@ class Recorder:
         # A start record is kept small, and its repairs are counted when the span ends.
         options = {Kind.SPAN: (self._repair, MAX_VALUE_BYTES), Kind.START: (_ignore, TIGHT_VALUE_BYTES)}
         self._encoders = {kind: SpanEncoder(*each) for kind, each in options.items()}
-        self._routine = {
-            kind: RoutineEncoder(attribute_filter, AttributeEncoder(*each)) for kind, each in options.items()
+        self._cached = {
+            kind: CachedEncoder(attribute_filter, AttributeEncoder(*each)) for kind, each in options.items()
         }
         # Keyed by identity, since hashing a Resource is slow. The value keeps those objects alive.
         self._sources: dict[tuple[int, int], tuple[Source, object, object]] = {}
@@ -50,7 +50,7 @@ class Recorder:
         try:
             if not span.context.trace_flags & _SAMPLED:
                 return
-            payload, names = self._routine[kind].encode(span), None
+            payload, names = self._cached[kind].encode(span), None
             if payload is None or len(payload) > MAX_SPAN_BYTES:
                 payload, names = self._encode(kind, span)
             if payload is not None:
@@ -60,11 +60,11 @@ class Recorder:
             if len(self._dropped_keys) != self._keys_noted:
                 keys = self._dropped_keys.copy()
                 self._keys_noted = len(keys)
-                self.delivery.process().ledger.note_filtered(keys)
+                self.delivery.process().drop_counts.note_filtered(keys)
         except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
             report("Recording a span", error)
             if kind is Kind.SPAN:
-                self.delivery.process().ledger.drop(Drop.INTERNAL_ERROR)
+                self.delivery.process().drop_counts.drop(Drop.INTERNAL_ERROR)
 
     @guarded("Recording a span")
     def record_if_open(self, span: ReadableSpan) -> None:
@@ -79,13 +79,13 @@ class Recorder:
         if len(payload) > MAX_SPAN_BYTES:
             payload = SpanEncoder(self._repair, TIGHT_VALUE_BYTES).span(span, filtered)
         if len(payload) > MAX_SPAN_BYTES:
-            self.delivery.process().ledger.drop(Drop.TOO_LARGE, kind is Kind.SPAN)
+            self.delivery.process().drop_counts.drop(Drop.TOO_LARGE, kind is Kind.SPAN)
             return None, None
         stand_ins = (str(filtered.attributes.get(key)) for key in LOCAL_NAME_ATTRIBUTES)
         return payload, {stand_in: name for stand_in in stand_ins if (name := local_name(stand_in))} or None
 
     def _repair(self, reason: str) -> None:
-        self.delivery.process().ledger.repair(reason)
+        self.delivery.process().drop_counts.repair(reason)
 
     def _new_source(self, span: ReadableSpan) -> Source:
         if len(self._sources) >= _MAX_SOURCES:

@@ -11,7 +11,7 @@ from opentelemetry_prism import conventions as names
 from opentelemetry_prism.export.delivery import Delivery
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.journal.backlog import Backlog
-from opentelemetry_prism.journal.ledger import Drop
+from opentelemetry_prism.journal.drop_counts import Drop
 from opentelemetry_prism.version import __version__
 
 _Labels = dict[str, str]
@@ -49,7 +49,9 @@ def _callback(read: _Reading) -> Callable[[CallbackOptions], list[Observation]]:
             for number, delivery in enumerate(list(_deliveries)):
                 process = delivery.process()
                 # A process that has done nothing sends no metrics, and so opens no connection.
-                if process.writer.spans_written or any(sender.courier.sent for sender in process.senders):
+                if process.writer.spans_written or any(
+                    sender.batch_sender.sent for sender in process.senders
+                ):
                     component = {names.COMPONENT_TYPE: "prism", names.COMPONENT_NAME: f"prism/{number}"}
                     found += [Observation(value, component | labels) for value, labels in read(delivery)]
         return found
@@ -60,7 +62,7 @@ def _callback(read: _Reading) -> Callable[[CallbackOptions], list[Observation]]:
 def _processed(delivery: Delivery) -> Iterator[tuple[float, _Labels]]:
     process = delivery.process()
     yield process.writer.spans_written, {}
-    for reason, spans in process.ledger.own.dropped.copy().items():
+    for reason, spans in process.drop_counts.own.dropped.copy().items():
         if reason not in _BY_THE_BACKEND:
             yield spans, {names.ERROR_TYPE: str(reason)}
 
@@ -68,14 +70,14 @@ def _processed(delivery: Delivery) -> Iterator[tuple[float, _Labels]]:
 def _exported(delivery: Delivery) -> Iterator[tuple[float, _Labels]]:
     process = delivery.process()
     for sender in process.senders:
-        yield sender.courier.sent, {names.DESTINATION: sender.courier.address.role.value}
+        yield sender.batch_sender.sent, {names.DESTINATION: sender.batch_sender.address.role.value}
     for reason in _BY_THE_BACKEND:
-        if spans := process.ledger.own.dropped[reason]:
+        if spans := process.drop_counts.own.dropped[reason]:
             yield spans, {names.DESTINATION: "otlp", names.ERROR_TYPE: reason.value}
 
 
 def _repaired(delivery: Delivery) -> Iterator[tuple[float, _Labels]]:
-    for reason, values in delivery.process().ledger.own.repaired.copy().items():
+    for reason, values in delivery.process().drop_counts.own.repaired.copy().items():
         yield values, {names.ERROR_TYPE: reason}
 
 
@@ -85,7 +87,9 @@ def _backlog(measure: Callable[[Backlog], float]) -> Callable[[CallbackOptions],
         read_at, backlogs = _deliveries[delivery]
         if time.monotonic() > read_at + _BACKLOG_FRESH_SECONDS:
             senders = delivery.process().senders
-            backlogs = {sender.courier.address.role.value: delivery.backlog(sender) for sender in senders}
+            backlogs = {
+                sender.batch_sender.address.role.value: delivery.backlog(sender) for sender in senders
+            }
             _deliveries[delivery] = time.monotonic(), backlogs
         for role, backlog in backlogs.items():
             yield measure(backlog), {names.DESTINATION: role}

@@ -16,7 +16,7 @@ from opentelemetry.util.types import Attributes
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.sdk.compat import series_cap
-from opentelemetry_prism.tracing.ambient import SPAN
+from opentelemetry_prism.tracing.contexts import SPAN
 from opentelemetry_prism.tracing.metrics import MEASURED_AT
 
 MAX_SERIES = 2000

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.journal.drop_counts import Drop, read_counts
 from opentelemetry_prism.journal.format import ID_BYTES, TRACE_ID, NewerFormatError
-from opentelemetry_prism.journal.ledger import Drop, read_counts
 from opentelemetry_prism.journal.reader import (
     State,
     StoredSpan,

@@ -12,7 +12,7 @@ from opentelemetry.context import Context, attach, get_current
 
 from opentelemetry_prism.backports import signature
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.tracing import ambient, content, exits
+from opentelemetry_prism.tracing import content, contexts, exits
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,7 +52,7 @@ class _OwnContext:
 
     def __init__(self) -> None:
         self._aside = get_current()
-        self._outer = self._aside.get(ambient.BLOCK)
+        self._outer = self._aside.get(contexts.BLOCK)
         self._paused_at: int | None = None
         exits.cancel_at_exit(self, first=True)
 
@@ -67,8 +67,8 @@ class _OwnContext:
     def cancel(self) -> None:
         """Ends what a paused generator has open, as of its last yield."""
         if (paused_at := self._paused_at) is not None:
-            outer = set(ambient.open_blocks(Context({ambient.BLOCK: self._outer})))
-            for block in ambient.open_blocks(self._aside):
+            outer = set(contexts.open_blocks(Context({contexts.BLOCK: self._outer})))
+            for block in contexts.open_blocks(self._aside):
                 if block not in outer:
                     block.cancel(paused_at)
 

@@ -9,7 +9,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.privacy import failed_errors
-from opentelemetry_prism.tracing import ambient, content, values
+from opentelemetry_prism.tracing import content, contexts, values
 from opentelemetry_prism.tracing.model_calls import ModelCall
 from opentelemetry_prism.tracing.scopes import Scope
 
@@ -62,17 +62,17 @@ class FallbackCall(ModelCall):
     def context(self) -> Context | None:
         if self._inherited is not None or self._place is None:
             return super().context
-        return cast("Context", {**self._place, ambient.FALLBACK: self})
+        return cast("Context", {**self._place, contexts.FALLBACK: self})
 
     def yield_to(self, scope: Scope) -> None:
         if isinstance(scope, ModelCall) and _embeds(scope) == _embeds(self):
             self.covered = self._inherited is None
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
-        place = dict(context if isinstance(context, Context) else ambient.current())
-        place.pop(ambient.BLOCK, None)
-        ambient.cover_fallback(place, self)
-        parent = cast("Scope | None", place.get(ambient.SCOPE))
+        place = dict(context if isinstance(context, Context) else contexts.current())
+        place.pop(contexts.BLOCK, None)
+        contexts.cover_fallback(place, self)
+        parent = cast("Scope | None", place.get(contexts.SCOPE))
         self.run = parent._run_of_children() if parent else None
         self._place, self._started_at = Context(place), values.count(start_time) or time.time_ns()
         self._held = []

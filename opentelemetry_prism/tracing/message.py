@@ -10,7 +10,7 @@ from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags, set_s
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.tracing import ambient, endings, names, providers, values
+from opentelemetry_prism.tracing import contexts, endings, names, providers, values
 
 __all__ = ["reply", "request"]
 
@@ -45,7 +45,7 @@ def reply(exchange: str, length: int | None = None, *, time: int | None = None) 
         return
     flags = TraceFlags(TraceFlags.DEFAULT if match[3] else TraceFlags.SAMPLED)
     asked = NonRecordingSpan(SpanContext(int(match[1], 16), int(match[2], 16), True, flags))
-    _record(c.MESSAGE_REPLY_SPAN, {}, length, set_span_in_context(asked, ambient.EMPTY), time)
+    _record(c.MESSAGE_REPLY_SPAN, {}, length, set_span_in_context(asked, contexts.EMPTY), time)
 
 
 @guarded("Recording a request")
@@ -56,8 +56,8 @@ def _request(sender: object, recipient: object, length: object, remote: object, 
     if remote:
         outsider = parties.pop(c.MESSAGE_SENDER if remote == "sender" else c.MESSAGE_RECIPIENT)
         parties[c.MESSAGE_REMOTE] = outsider and names.for_span(outsider)
-    context = ambient.current()
-    sent = _record(c.MESSAGE_REQUEST_SPAN, {**ambient.stamp(context), **parties}, length, context, time)
+    context = contexts.current()
+    sent = _record(c.MESSAGE_REQUEST_SPAN, {**contexts.stamp(context), **parties}, length, context, time)
     if not sent.is_valid:
         return None
     return f"{sent.trace_id:032x}-{sent.span_id:016x}{'' if sent.trace_flags.sampled else '-0'}"

@@ -14,7 +14,7 @@ from opentelemetry.trace import NonRecordingSpan, Span
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.privacy.masking import mask
-from opentelemetry_prism.tracing import ambient, endings, measurements, providers
+from opentelemetry_prism.tracing import contexts, endings, measurements, providers
 from opentelemetry_prism.version import __version__
 
 # Leaves room for the `other` series under the SDK's own cap of 2,000, past which it drops every label.
@@ -192,4 +192,4 @@ def recorder() -> Recorder | None:
 
 def exemplar(span: Span, at: int | None) -> Context:
     """The context for a span's measurements. It does not keep the span alive while they wait."""
-    return Context({ambient.SPAN: NonRecordingSpan(span.get_span_context()), MEASURED_AT: at})
+    return Context({contexts.SPAN: NonRecordingSpan(span.get_span_context()), MEASURED_AT: at})

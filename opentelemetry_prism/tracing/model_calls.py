@@ -18,8 +18,8 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import (
-    ambient,
     content,
+    contexts,
     measurements,
     metrics,
     nested_calls,
@@ -124,7 +124,7 @@ class ModelCall(Scope):
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
         if retries.is_pending():
-            context = self._as_retry(context if isinstance(context, Context) else ambient.current())
+            context = self._as_retry(context if isinstance(context, Context) else contexts.current())
         super()._start(context, start_time)
 
     def _as_retry(self, context: Context) -> Context:
@@ -139,13 +139,13 @@ class ModelCall(Scope):
             self._arguments = (model, provider, operation, failure.attempt + 1, turn)
         if parent.is_valid or not failure.first.is_valid:
             return context
-        return Context({**context, ambient.SPAN: NonRecordingSpan(failure.first)})
+        return Context({**context, contexts.SPAN: NonRecordingSpan(failure.first)})
 
     def _note_failure(self) -> None:
         if self.follows is not None:
             first, place = self.follows.first, self.follows.place
         else:
-            above = Context(self._inherited) if self._inherited is not None else ambient.current()
+            above = Context(self._inherited) if self._inherited is not None else contexts.current()
             first = self.span.get_span_context()
             place = (get_current_span(above).get_span_context().span_id, self.operation == c.EMBEDDINGS)
         retries.note(retries.Failure(first, place, self.model, values.count(self._arguments[3]) or 1))

@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind, get_current_span
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, metrics, values
+from opentelemetry_prism.tracing import contexts, metrics, values
 from opentelemetry_prism.tracing.scopes import Scope, span_name
 
 if TYPE_CHECKING:
@@ -61,12 +61,12 @@ def record(call: "ModelCall", models: Iterable[Billed], at: int) -> None:
         if call._inherited is not None:
             nested.start(_beside(call), at).end(None, at)
         elif recorder := metrics.recorder():  # Another instrumentation has the call's span.
-            nested._measure(recorder, 0, ambient.EMPTY)
+            nested._measure(recorder, 0, contexts.EMPTY)
 
 
 def _beside(call: "ModelCall") -> Context:
     """A call that is the root of its trace can have no sibling, and becomes the parent."""
-    context = Context({**(call._inherited or {}), ambient.SCOPE: call, ambient.STAMP: call._stamp})
+    context = Context({**(call._inherited or {}), contexts.SCOPE: call, contexts.STAMP: call._stamp})
     if get_current_span(context).get_span_context().is_valid:
         return context
-    return Context({**context, ambient.SPAN: call.span})
+    return Context({**context, contexts.SPAN: call.span})

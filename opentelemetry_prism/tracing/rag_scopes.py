@@ -8,7 +8,7 @@ from opentelemetry.context import Context, create_key
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, values
+from opentelemetry_prism.tracing import contexts, values
 from opentelemetry_prism.tracing.scopes import Attributes, Scope
 
 MAX_CHUNK_EVENTS = 128
@@ -72,7 +72,7 @@ class _Pipeline(Step):
 
     @classmethod
     def open_in(cls, context: Context | None = None) -> Self | None:
-        found = (ambient.current() if context is None else context).get(_ENCLOSING)
+        found = (contexts.current() if context is None else context).get(_ENCLOSING)
         return found if isinstance(found, cls) and found.is_open else None
 
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from opentelemetry.trace import SpanContext, format_trace_id
 
 from opentelemetry_prism.guard import Guard, guarded, notice
-from opentelemetry_prism.tracing import ambient, values
+from opentelemetry_prism.tracing import contexts, values
 
 if TYPE_CHECKING:
     from opentelemetry_prism.tracing.agents import Run
@@ -22,7 +22,7 @@ _LISTENING = Guard("on_trace_reference")
 
 class Reference(NamedTuple):
     span_context: SpanContext
-    stamp: ambient.Stamp
+    stamp: contexts.Stamp
 
 
 _limit = 1024
@@ -47,7 +47,7 @@ def open_run(run_id: str) -> "Run | None":
     return _open.get(run_id)
 
 
-def remember(run: "Run", stamp: ambient.Stamp) -> None:
+def remember(run: "Run", stamp: contexts.Stamp) -> None:
     span_context = run.span.get_span_context()
     if not span_context.is_valid:
         return

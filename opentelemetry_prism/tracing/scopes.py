@@ -17,7 +17,7 @@ from opentelemetry_prism import settings
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded, report
 from opentelemetry_prism.privacy import failed_errors, failed_traces
-from opentelemetry_prism.tracing import ambient, content, endings, metrics, outcomes, providers, values
+from opentelemetry_prism.tracing import content, contexts, endings, metrics, outcomes, providers, values
 from opentelemetry_prism.tracing.decorators import F, decorate
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ class Scope:
     # The nearest run above this scope.
     run: "Run | None" = None
     _inherited: Mapping[str, object] | None = None
-    _stamp: ambient.Stamp
+    _stamp: contexts.Stamp
     _started_at = 0
-    _block: ambient.Block | None = None
+    _block: contexts.Block | None = None
 
     def __init__(self, attributes: Attributes | None = None) -> None:
         self._given = attributes
@@ -60,9 +60,9 @@ class Scope:
                 raise
         return self
 
-    def activate(self) -> ambient.Block:
+    def activate(self) -> contexts.Block:
         """A `with` block in which this scope is current. Leaving it ends nothing."""
-        return ambient.Block(self.context)
+        return contexts.Block(self.context)
 
     def end(self, error: BaseException | str | None = None, end_time: int | None = None) -> None:
         """`error` is an exception or an error type. Only the first call counts."""
@@ -109,7 +109,7 @@ class Scope:
             return None
         # Built on demand: a stored one would be a reference cycle, and leave each span to the collector.
         return Context(
-            {**self._inherited, ambient.SCOPE: self, ambient.STAMP: self._stamp, ambient.SPAN: self.span}
+            {**self._inherited, contexts.SCOPE: self, contexts.STAMP: self._stamp, contexts.SPAN: self.span}
         )
 
     @property
@@ -190,15 +190,15 @@ class Scope:
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
         if not isinstance(context, Context):
-            context = ambient.current()
+            context = contexts.current()
         inherited = dict(context)
-        parent: Any = inherited.pop(ambient.SCOPE, None)
-        inherited.pop(ambient.BLOCK, None)
-        inherited.pop(ambient.LOAN, None)
-        if ambient.FALLBACK in inherited:
-            ambient.cover_fallback(inherited, self)
+        parent: Any = inherited.pop(contexts.SCOPE, None)
+        inherited.pop(contexts.BLOCK, None)
+        inherited.pop(contexts.LOAN, None)
+        if contexts.FALLBACK in inherited:
+            contexts.cover_fallback(inherited, self)
         self.run = parent._run_of_children() if parent else None
-        self._stamp = ambient.stamp(context)
+        self._stamp = contexts.stamp(context)
         name, own = self._describe(parent)
         given = self._given
         attributes = _known(given) if given is not None and isinstance(given, (dict, Mapping)) else {}
@@ -265,7 +265,7 @@ class Disabled(Scope):
 
 
 def current_scope() -> Scope | None:
-    return cast("Scope | None", ambient.current().get(ambient.SCOPE))
+    return cast("Scope | None", contexts.current().get(contexts.SCOPE))
 
 
 def span_name(operation: str, subject: str | None) -> str:

@@ -10,7 +10,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, values
+from opentelemetry_prism.tracing import contexts, values
 from opentelemetry_prism.tracing.decorators import F, decorate
 
 _IDENTITY_KEYS = (c.IDENTITY_TENANT, c.IDENTITY_PRINCIPAL, c.IDENTITY_SCOPE_COUNT)
@@ -31,11 +31,11 @@ class Session:
     def __init__(self, id: str | None = None, identity: Identity | None = None) -> None:
         self.id = id
         self.identity = identity
-        self._blocks: list[ambient.Block] = []
+        self._blocks: list[contexts.Block] = []
 
-    def activate(self) -> ambient.Block:
+    def activate(self) -> contexts.Block:
         """A new `with` block for this session. Tasks that share one session each need their own."""
-        return ambient.Block(self._context())
+        return contexts.Block(self._context())
 
     def __enter__(self) -> Self:
         block = self.activate()
@@ -47,7 +47,7 @@ class Session:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         # Several tasks may be inside this one object, and each must leave its own block.
-        block = next((block for block in ambient.open_blocks() if block in self._blocks), None)
+        block = next((block for block in contexts.open_blocks() if block in self._blocks), None)
         block = block or self._blocks[-1]
         self._blocks.remove(block)
         block.__exit__(kind, error, trace)
@@ -65,8 +65,8 @@ class Session:
 
     @guarded("Starting a session")
     def _context(self) -> Context:
-        context = ambient.current()
-        stamp = dict(ambient.stamp(context))
+        context = contexts.current()
+        stamp = dict(contexts.stamp(context))
         if conversation := values.text(self.id):
             stamp[c.CONVERSATION_ID] = conversation
         if isinstance(who := self.identity, Identity):
@@ -78,7 +78,7 @@ class Session:
                     stamp.pop(key, None)
                 else:
                     stamp[key] = value
-        return Context({**context, ambient.STAMP: stamp})
+        return Context({**context, contexts.STAMP: stamp})
 
 
 class _DisabledSession(Session):

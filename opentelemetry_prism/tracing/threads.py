@@ -11,7 +11,7 @@ import wrapt
 from opentelemetry.context import Context, attach, get_current
 
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, generators
+from opentelemetry_prism.tracing import contexts, generators
 
 _Function = Callable[..., Any]
 
@@ -83,7 +83,7 @@ def _run(function: _Function, /, *args: Any, **kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
     finally:
-        if get_current().get(ambient.BLOCK) is not before.get(ambient.BLOCK):
+        if get_current().get(contexts.BLOCK) is not before.get(contexts.BLOCK):
             attach(before)
 
 
@@ -95,11 +95,11 @@ def _submit(submit: _Function, pool: object, /, *args: Any, **kwargs: Any) -> An
     if not carried:
         return submit(pool, *args, **kwargs)
     # With no context to inherit, a worker that this call starts is not tied to the submitter.
-    return _run_in(ambient.EMPTY, submit, pool, *args, **kwargs)
+    return _run_in(contexts.EMPTY, submit, pool, *args, **kwargs)
 
 
 def _in_current_context(work: _Function) -> _Function:
-    context = ambient.current()
+    context = contexts.current()
     # `asyncio.to_thread` works in a copy of the real context, which lacks a resumed generator's block.
     if (
         type(context) is generators.Resumed
@@ -130,7 +130,7 @@ def _carry_into(thread: threading.Thread) -> Callable[[], None] | None:
     if sys.version_info >= (3, 14) and getattr(thread, "_context", None) is not None:
         return None
     # A daemon is usually a worker that lives on, and its later work is not this run's.
-    context = ambient.on_loan(ambient.current()) if thread.daemon else ambient.current()
+    context = contexts.on_loan(contexts.current()) if thread.daemon else contexts.current()
     fields, run = vars(thread), thread.run
     own_run = fields.get("run")
 

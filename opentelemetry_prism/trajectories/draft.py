@@ -38,7 +38,7 @@ def step(
     return format.known(fields)
 
 
-class Shelf:
+class CappedEntries:
     """Entries in the order that their keys were first put. What could never fit a line is dropped."""
 
     def __init__(self) -> None:
@@ -78,11 +78,11 @@ class Shelf:
 class Draft:
     def __init__(self, prices: pricing.Prices | None = None) -> None:
         self._prices = prices or pricing.current()
-        self.steps, self.source_items = Shelf(), Shelf()
+        self.steps, self.source_items = CappedEntries(), CappedEntries()
         self.usage = RunUsage()
         # Only a codex stream has these: how many items there were of each disposition.
         self.dispositions: Mapping[str, int] | None = None
-        self._turns = Shelf()
+        self._turns = CappedEntries()
         self._fields: Record = {}
         self._names: dict[str, dict[str, None]] = {key: {} for key in NAME_LISTS}
         self._names_dropped = False
@@ -148,7 +148,7 @@ class Draft:
 
     def record(self, when: datetime | None = None) -> Record:
         """`when` is the run's end, or else now."""
-        shelves = (self._turns, self.source_items, self.steps)
+        capped = (self._turns, self.source_items, self.steps)
         record = {
             **format.head(when),
             **{key: self._fields.get(key) for key in _FIRST},
@@ -158,7 +158,7 @@ class Draft:
             "turns": sorted(self._turns, key=lambda entry: entry["turn"]),
             "source_items": list(self.source_items),
             "steps": list(self.steps),
-            "truncated": self._names_dropped or any(shelf.dropped for shelf in shelves) or None,
+            "truncated": self._names_dropped or any(each.dropped for each in capped) or None,
             "source_items_truncated": self.source_items.dropped or None,
         }
         if self.dispositions is not None:

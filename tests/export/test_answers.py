@@ -1,6 +1,6 @@
 import pytest
 
-from opentelemetry_prism.export.answers import Verdict, backoff, from_http_status
+from opentelemetry_prism.export.retry_policy import Verdict, backoff, from_http_status
 
 
 @pytest.mark.parametrize(

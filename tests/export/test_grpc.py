@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives import serialization
 from google.rpc.error_details_pb2 import ErrorInfo, RetryInfo
 from google.rpc.status_pb2 import Status
 
-from opentelemetry_prism.export.answers import Verdict
 from opentelemetry_prism.export.endpoint import Protocol
+from opentelemetry_prism.export.retry_policy import Verdict
 from tests.export.test_protocols import no_proxies, post  # noqa: F401
 from tests.support.processes import run_app
 

@@ -11,9 +11,9 @@ import pytest
 import trustme
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from opentelemetry_prism.export.answers import INSECURE, Verdict
 from opentelemetry_prism.export.best_effort import BestEffortSender
 from opentelemetry_prism.export.endpoint import Protocol, Signal, resolve
+from opentelemetry_prism.export.retry_policy import INSECURE, Verdict
 from opentelemetry_prism.export.transport import OtlpTransport
 from tests.support.pipeline import emit, pipeline
 from tests.support.receiver import Receiver, Reply

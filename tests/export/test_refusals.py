@@ -9,10 +9,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.export.adoption import adopt, orphans
-from opentelemetry_prism.export.answers import ACCEPTED, ExportError
-from opentelemetry_prism.export.courier import Courier
+from opentelemetry_prism.export.batch_sender import BatchSender
 from opentelemetry_prism.export.destinations import configured_destinations
-from opentelemetry_prism.journal.ledger import Ledger, SpansDroppedError, read_counts
+from opentelemetry_prism.export.retry_policy import ACCEPTED, ExportError
+from opentelemetry_prism.journal.drop_counts import DropCounts, SpansDroppedError, read_counts
 from tests.support.pipeline import emit, pipeline
 from tests.support.processes import run_app
 from tests.support.receiver import Reply, wait_until
@@ -49,13 +49,14 @@ def backlog(monkeypatch, receiver, journal_dir):
 
     def deliver(rounds, stop=lambda: False):
         (destination,) = configured_destinations(settings.load())
-        ledger = Ledger(journal_dir)
-        courier = Courier(destination, 64, ledger)
+        drop_counts = DropCounts(journal_dir)
+        batch_sender = BatchSender(destination, 64, drop_counts)
         done = any(
-            adopt(orphans(journal_dir, courier.address), courier, stop) is ACCEPTED for _ in range(rounds)
+            adopt(orphans(journal_dir, batch_sender.address), batch_sender, stop) is ACCEPTED
+            for _ in range(rounds)
         )
-        courier.close()
-        ledger.save()
+        batch_sender.close()
+        drop_counts.save()
         return done
 
     return leave

@@ -3,8 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from opentelemetry_prism.export.answers import ACCEPTED, Verdict, partial_success
-from opentelemetry_prism.export.replies import read_retry_after, read_success
+from opentelemetry_prism.export.responses import read_retry_after, read_success
+from opentelemetry_prism.export.retry_policy import ACCEPTED, Verdict, partial_success
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,9 @@ import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from opentelemetry_prism.journal.appender import Entry
+from opentelemetry_prism.journal.drop_counts import Drop, DropCounts, read_counts
 from opentelemetry_prism.journal.format import Kind, Source, frame
-from opentelemetry_prism.journal.ledger import Drop, Ledger, read_counts
 from opentelemetry_prism.journal.retention import Limits, sweep
-from opentelemetry_prism.journal.slots import list_slots
 from opentelemetry_prism.journal.writer import Writer
 from tests.support.pipeline import emit, pipeline, stored
 from tests.support.processes import otel_prism_json, run_app
@@ -49,7 +48,7 @@ def test_a_sweep_removes_the_old_index_and_neither_counts_nor_removes_the_store(
         emit(provider, 100)
     for name in ("index-none-none-0-1", "store-1.sqlite"):
         (journal_dir / name).write_bytes(bytes(CAP))
-    sweep(journal_dir, Limits(CAP, 3600), Ledger(journal_dir))
+    sweep(journal_dir, Limits(CAP, 3600), DropCounts(journal_dir))
     assert [len(list(journal_dir.glob(name))) for name in ("index*", "store*")] == [0, 1]
     assert len(stored(journal_dir)) == 100
 
@@ -64,7 +63,7 @@ def test_expired_spans_are_counted_once_and_their_slot_goes(
         os.utime(path, (time.time() - 7200,) * 2)
     monkeypatch.setattr("opentelemetry_prism.guard.error_listeners", [])
     for _ in range(2):
-        sweep(journal_dir, Limits(CAP, 3600), Ledger(journal_dir))
+        sweep(journal_dir, Limits(CAP, 3600), DropCounts(journal_dir))
     assert read_counts(journal_dir).dropped == {"expired": 10}
     assert not any(path.is_dir() for path in journal_dir.iterdir())
 
@@ -128,14 +127,14 @@ def test_a_newer_format_is_left_untouched(monkeypatch, journal_dir, caplog):
     before = files(slot)
     with pipeline(monkeypatch) as provider:
         emit(provider, 1)
-    Ledger(journal_dir).drop(Drop.EXPIRED, warn=False)
+    DropCounts(journal_dir).drop(Drop.EXPIRED, warn=False)
     assert (files(slot), (journal_dir / "counts.json").read_text()) == (before, '{"version": 2}')
     assert caplog.text.count("newer format 2") == 1
 
 
 def test_hundreds_of_short_writers_leave_few_files(journal_dir):
     for number in range(200):
-        writer = Writer(journal_dir, [], Limits(1 << 28, 3600), Ledger(journal_dir))
+        writer = Writer(journal_dir, [], Limits(1 << 28, 3600), DropCounts(journal_dir))
         span = Span(trace_id=bytes(16), span_id=number.to_bytes(8, "big"))
         writer.append(Entry(Kind.SPAN, Source(), span.SerializeToString()))
         writer.release()

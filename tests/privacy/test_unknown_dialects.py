@@ -14,7 +14,7 @@ import opentelemetry_prism as prism
 from opentelemetry_prism.journal.attributes import AttributeEncoder
 from opentelemetry_prism.journal.encoding import MAX_VALUE_BYTES, SpanEncoder
 from opentelemetry_prism.model import dialects as readers
-from opentelemetry_prism.sdk.routine import RoutineEncoder
+from opentelemetry_prism.sdk.cached_encoder import CachedEncoder
 from tests.support.otlp import attributes
 from tests.support.processes import otel_prism, otel_prism_json, run_app
 
@@ -42,9 +42,9 @@ def kept(scope, attributes, **options):
 @given(names, markers, st.sampled_from(["span", "event", "link"]), tables, tables, tables)
 def test_no_canary_leaves_an_invented_dialect(scope, marker, place, on_span, on_event, on_link):
     rules = prism.GenAIAttributeFilter()
-    routine = RoutineEncoder(rules, AttributeEncoder(lambda reason: None, MAX_VALUE_BYTES))
+    cached = CachedEncoder(rules, AttributeEncoder(lambda reason: None, MAX_VALUE_BYTES))
     unmarked = start(scope, on_span)
-    routine.encode(unmarked)
+    cached.encode(unmarked)
     mark = {where: {marker: "x"} if where == place else {} for where in ("span", "event", "link")}
     link = Link(unmarked.get_span_context(), on_link | mark["link"])
     span = start(scope, on_span | mark["span"], f"run {TEXT}", links=[link])
@@ -54,8 +54,8 @@ def test_no_canary_leaves_an_invented_dialect(scope, marker, place, on_span, on_
     assert "CANARY" not in repr(rules.filter_span(span))
     general = SpanEncoder(lambda reason: None).span(unmarked, rules.filter_span(unmarked))
     assert b"CANARY" not in general
-    assert routine.encode(unmarked) in (None, general)
-    assert routine.encode(unmarked) == general
+    assert cached.encode(unmarked) in (None, general)
+    assert cached.encode(unmarked) == general
     assert "CANARY" not in repr(rules.filter_log(scope, None, 1, TEXT, on_span | {marker: "x"}))
     assert "CANARY" not in repr(rules.dropped_keys)
 

@@ -8,15 +8,17 @@ from urllib.parse import unquote
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.anthropic.messages import MessagesReader
 from opentelemetry_prism.instrumentation.arguments import is_a
-from opentelemetry_prism.instrumentation.clients import attempts, peers, reading, sending
+from opentelemetry_prism.instrumentation.clients import attempts, other_instrumentors, reading, sending
 from opentelemetry_prism.instrumentation.clients.reader import Json
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.providers import provider_name
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 
 _CLIENT = "anthropic._base_client"
-_PEERS = peers.for_library("anthropic")
-_ITSELF = peers.Peer("An anthropic client with a tracer_provider of its own", records_metrics=False)
+_PEERS = other_instrumentors.for_library("anthropic")
+_ITSELF = other_instrumentors.Peer(
+    "An anthropic client with a tracer_provider of its own", records_metrics=False
+)
 _CHOOSING = Guard("Reading an anthropic client's tracing options")
 _BEDROCK_PATH = re.compile(r"/model/(.+)/invoke(-with-response-stream)?$")
 _VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)(.+):(?:raw|(stream)Raw)Predict$")
@@ -64,7 +66,9 @@ def _provider(client: Any) -> str:
     return _CLOUDS.get(provider_name(client.__class__, client.base_url.host), "anthropic")
 
 
-def _begin(client: Any, request: Json, number: int, peer: peers.Peer | None = None) -> Step | None:
+def _begin(
+    client: Any, request: Json, number: int, peer: other_instrumentors.Peer | None = None
+) -> Step | None:
     return attempts.begin(
         MessagesReader,
         request,

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from opentelemetry_prism.instrumentation.bedrock import calls, responses
-from opentelemetry_prism.instrumentation.clients import peers
+from opentelemetry_prism.instrumentation.clients import other_instrumentors
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, ContentPatch, Keywords, Patch
 from opentelemetry_prism.tracing.retries import Retries
 
 # The official instrumentation of aiobotocore records nothing of a model call.
-_PEERS = peers.for_library("bedrock")
+_PEERS = other_instrumentors.for_library("bedrock")
 
 
 async def _send(wrapped: Callable[..., Any], _: object, args: Arguments, kwargs: Keywords) -> Any:

@@ -10,7 +10,7 @@ from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.bedrock import invoke
 from opentelemetry_prism.instrumentation.bedrock.billing import without_account
 from opentelemetry_prism.instrumentation.bedrock.converse import ConverseReader
-from opentelemetry_prism.instrumentation.clients import attempts, peers
+from opentelemetry_prism.instrumentation.clients import attempts, other_instrumentors
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
@@ -59,7 +59,7 @@ def _parsed(body: object) -> Json:
 
 
 @guarded("Tracing a Bedrock call")
-def begin(arguments: Arguments, known_peers: Mapping[str, peers.Peer]) -> Attempt | None:
+def begin(arguments: Arguments, known_peers: Mapping[str, other_instrumentors.Peer]) -> Attempt | None:
     """Given the arguments of an endpoint's `_do_get_response`."""
     call = arguments[2].get(_KEY)
     if call is None:

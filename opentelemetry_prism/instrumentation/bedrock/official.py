@@ -6,14 +6,17 @@ and estimates the counts of some models from the length of their text.
 
 import importlib
 
-from opentelemetry_prism.instrumentation.clients import peers
+from opentelemetry_prism.instrumentation.clients import other_instrumentors
 from opentelemetry_prism.instrumentation.features import Feature, Undo
 
 _PACKAGE = "opentelemetry.instrumentation.botocore"
 _SERVICE = "bedrock-runtime"
 
 # Those that may trace a call of botocore's. A release whose table we cannot find stays among them.
-PEERS = {**peers.for_library("bedrock"), _PACKAGE: peers.Peer(_PACKAGE, records_metrics=True)}
+PEERS = {
+    **other_instrumentors.for_library("bedrock"),
+    _PACKAGE: other_instrumentors.Peer(_PACKAGE, records_metrics=True),
+}
 
 
 class _WithoutBedrock:

@@ -5,7 +5,7 @@ from collections import Counter
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.claude_agent_sdk.threads import PROVIDER, Spent, Thread, usage_of
-from opentelemetry_prism.tracing import ambient, metrics
+from opentelemetry_prism.tracing import contexts, metrics
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.tools import ToolCall
 from opentelemetry_prism.tracing.values import identifier
@@ -19,7 +19,7 @@ _MAX_SUBAGENTS = 256
 class Conversation:
     def __init__(self) -> None:
         self.lead: Thread | None = None
-        self._context = ambient.current()
+        self._context = contexts.current()
         self._subagents: dict[str, Thread] = {}
         self._subagent_tokens: Spent = Counter()
         # A result's figures are running totals for the whole connection.
@@ -29,7 +29,7 @@ class Conversation:
     @guarded("Starting a Claude run")
     def prompt(self, prompt: object) -> None:
         """A prompt sent while a run is going is queued by the CLI, and its run begins with its frames."""
-        self._context = ambient.current()
+        self._context = contexts.current()
         if self.lead is None:
             self._begin().run.set_input(prompt if isinstance(prompt, str) else None)
 
@@ -106,7 +106,7 @@ class Conversation:
         try:
             self._end_subagents()
             lead.end_call()
-            if c.CONVERSATION_ID not in ambient.stamp(self._context):
+            if c.CONVERSATION_ID not in contexts.stamp(self._context):
                 run.set_attributes({c.CONVERSATION_ID: frame.get("session_id")})
             if limit:
                 run.exhaust(limit)
@@ -149,4 +149,4 @@ def _record_the_rest(spent: Spent, on_calls: Spent) -> None:
         if recorder and name in _TOKEN_TYPES and (rest := min(amount, left[name])):
             left[name] -= rest
             labels = (c.CHAT, PROVIDER, model, None, None, None, _TOKEN_TYPES[name])
-            recorder.record(metrics.TOKEN_USAGE, rest, labels, ambient.EMPTY)
+            recorder.record(metrics.TOKEN_USAGE, rest, labels, contexts.EMPTY)

@@ -14,11 +14,11 @@ from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded, notice, report
 from opentelemetry_prism.instrumentation import unfinished
-from opentelemetry_prism.instrumentation.clients import headers, peers
+from opentelemetry_prism.instrumentation.clients import headers, other_instrumentors
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedBody
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
 from opentelemetry_prism.privacy import failed_errors
-from opentelemetry_prism.tracing import ambient, content
+from opentelemetry_prism.tracing import content, contexts
 from opentelemetry_prism.tracing.model_calls import ModelCall
 from opentelemetry_prism.tracing.scopes import current_scope
 
@@ -131,8 +131,8 @@ class _MetricsOnly(Attempt):
     """For a call whose span belongs to another instrumentation, which records no metrics."""
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
-        ambient.cover_fallback(dict(self._as_retry(ambient.current())), self)
-        parent, self._stamp = current_scope(), ambient.stamp(ambient.current())
+        contexts.cover_fallback(dict(self._as_retry(contexts.current())), self)
+        parent, self._stamp = current_scope(), contexts.stamp(contexts.current())
         self.run = parent._run_of_children() if parent else None
         self._describe(parent)
         self._started_at = time.time_ns()
@@ -172,13 +172,13 @@ def begin(
     provider: str,
     url: Any,
     number: int,
-    known_peers: Mapping[str, peers.Peer],
-    peer: peers.Peer | None = None,
+    known_peers: Mapping[str, other_instrumentors.Peer],
+    peer: other_instrumentors.Peer | None = None,
 ) -> Sending | None:
     """Starts an attempt, unless it is not ours to trace. `peer` is one that is known to trace it."""
     if not is_instrumentation_enabled():
         return None
-    peer = peers.find(known_peers, api.operation, get_current()) or peer
+    peer = other_instrumentors.find(known_peers, api.operation, get_current()) or peer
     if peer is not None:
         notice(
             f"{peer.name} traces these model calls, so they get no second span. For a span per attempt, "

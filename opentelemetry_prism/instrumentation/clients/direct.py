@@ -10,7 +10,7 @@ from typing import Any
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.instrumentation.clients import attempts, peers, sending
+from opentelemetry_prism.instrumentation.clients import attempts, other_instrumentors, sending
 from opentelemetry_prism.instrumentation.clients.lines import TappedBody
 from opentelemetry_prism.instrumentation.clients.reader import Reader, fields
 from opentelemetry_prism.instrumentation.features import Feature
@@ -24,8 +24,8 @@ def begin(
     request: Any,
     apis: Mapping[str, type[Reader]],
     provider: str,
-    known_peers: Mapping[str, peers.Peer],
-    peer: peers.Peer | None = None,
+    known_peers: Mapping[str, other_instrumentors.Peer],
+    peer: other_instrumentors.Peer | None = None,
 ) -> Step | None:
     """`apis` are by how the path ends. Attempts are numbered only inside a `Retries` block."""
     api = sending.api_at(request.url.path, apis) if request.method == "POST" else None

@@ -5,7 +5,7 @@ from typing import Any
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation import rag_steps
 from opentelemetry_prism.instrumentation.arguments import size
-from opentelemetry_prism.instrumentation.clients import direct, peers, sending
+from opentelemetry_prism.instrumentation.clients import direct, other_instrumentors, sending
 from opentelemetry_prism.instrumentation.clients.reader import Reader
 from opentelemetry_prism.instrumentation.cohere import readers
 from opentelemetry_prism.instrumentation.features import Feature
@@ -20,7 +20,7 @@ _APIS: dict[str, type[Reader]] = {
     "/v2/embed": readers.EmbeddingsReader,
     "/v1/embed": readers.EmbeddingsReader,
 }
-_PEERS = peers.for_library("cohere", openllmetry_measures=False)
+_PEERS = other_instrumentors.for_library("cohere", openllmetry_measures=False)
 
 
 def _claim(client: Any, request: Any) -> Step | None:

@@ -13,7 +13,7 @@ from opentelemetry_prism.instrumentation.clients import parts
 from opentelemetry_prism.instrumentation.clients.reader import fields
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
-from opentelemetry_prism.tracing import ambient, content, values
+from opentelemetry_prism.tracing import content, contexts, values
 from opentelemetry_prism.tracing.fallback import FallbackCall
 
 # CrewAI's own words, which its providers put beside the API's.
@@ -67,7 +67,7 @@ def usage_logged(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: K
 
 
 def _uncovered() -> _ModelCall | None:
-    pending = ambient.current().get(ambient.FALLBACK)
+    pending = contexts.current().get(contexts.FALLBACK)
     return pending if isinstance(pending, _ModelCall) and not pending.covered else None
 
 

@@ -13,7 +13,7 @@ from opentelemetry import trace
 from opentelemetry_prism.guard import guarded, notice
 from opentelemetry_prism.instrumentation.features import Feature, Undo
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 
 _MODULE = "crewai.telemetry.telemetry"
 
@@ -23,7 +23,7 @@ class _OwnTracer:
         self._tracer = tracer
 
     def start_span(self, name: str) -> trace.Span:
-        return self._tracer.start_span(name, ambient.EMPTY)
+        return self._tracer.start_span(name, contexts.EMPTY)
 
 
 class _OwnProvider:
@@ -73,7 +73,7 @@ def _leave_global_provider(telemetry: Any) -> None:
 
 def _outside_any_trace(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
     """Under one of our spans, CrewAI's would carry its ids and follow its sampling."""
-    with ambient.Block(ambient.EMPTY):
+    with contexts.Block(contexts.EMPTY):
         return wrapped(*args, **kwargs)
 
 

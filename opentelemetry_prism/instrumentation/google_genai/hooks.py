@@ -15,7 +15,7 @@ from google.genai.errors import APIError
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
-from opentelemetry_prism.instrumentation.clients import attempts, peers, reading
+from opentelemetry_prism.instrumentation.clients import attempts, other_instrumentors, reading
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
 from opentelemetry_prism.instrumentation.clients.reader import fields, integer
@@ -26,7 +26,7 @@ from opentelemetry_prism.tracing.tools import ToolCall
 
 _MODULE = "google.genai._api_client"
 _CALL = re.compile(r"/([^/]+):(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$")
-_PEERS = peers.for_library("google_genai")
+_PEERS = other_instrumentors.for_library("google_genai")
 _READING = Guard("Reading a Gemini response")
 _streams: weakref.WeakKeyDictionary[Any, Attempt] = weakref.WeakKeyDictionary()
 

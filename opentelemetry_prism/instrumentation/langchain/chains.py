@@ -10,7 +10,7 @@ from opentelemetry_prism.instrumentation.arguments import argument, is_a
 from opentelemetry_prism.instrumentation.calls import Call
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, around
-from opentelemetry_prism.tracing import ambient, content, values
+from opentelemetry_prism.tracing import content, contexts, values
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.decorators import _async_generator, _generator
 from opentelemetry_prism.tracing.workflows import Workflow
@@ -77,12 +77,12 @@ def _name(runnable: Any, config: Any) -> str | None:
 
 @guarded("Tracing a chain")
 def _is_outermost() -> bool:
-    context = ambient.current()
-    scope: Any = context.get(ambient.SCOPE)
+    context = contexts.current()
+    scope: Any = context.get(contexts.SCOPE)
     if scope is not None and (scope.run is not None or isinstance(scope, Run)):
         return False
     # A span between a chat model and the calls that it is made of would have both count the tokens.
-    return ambient.FALLBACK not in context
+    return contexts.FALLBACK not in context
 
 
 def _open(runnable: Any, args: Arguments, kwargs: Keywords) -> _ChainStep | None:

@@ -20,7 +20,7 @@ from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.langchain import messages, usage
 from opentelemetry_prism.instrumentation.langchain.steps import around_streams
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, around
-from opentelemetry_prism.tracing import ambient, content, values
+from opentelemetry_prism.tracing import content, contexts, values
 from opentelemetry_prism.tracing.fallback import FallbackCall
 from opentelemetry_prism.tracing.scopes import Scope
 
@@ -118,7 +118,7 @@ def _on(module: str, name: str, listener: Callable[[_Chat, Arguments, Keywords],
     listen = guarded(f"tracing {name}")(listener)
 
     def call(wrapped: Callable[..., Any], _instance: Any, args: Arguments, kwargs: Keywords) -> Any:
-        chat = ambient.current().get(ambient.FALLBACK)
+        chat = contexts.current().get(contexts.FALLBACK)
         if isinstance(chat, _Chat) and not chat.covered:
             listen(chat, args, kwargs)
         return wrapped(*args, **kwargs)

@@ -16,7 +16,7 @@ from opentelemetry_prism.instrumentation.langgraph import cycles
 from opentelemetry_prism.instrumentation.langgraph.loops import LoopNode
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
 from opentelemetry_prism.instrumentation.unfinished import cancel_at_exit
-from opentelemetry_prism.tracing import ambient, content
+from opentelemetry_prism.tracing import content, contexts
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.scopes import current_scope
 from opentelemetry_prism.tracing.sessions import Session
@@ -116,15 +116,15 @@ def _gist(state: Any) -> object:
     return last[-1] if isinstance(last, tuple) and last else getattr(last, "content", last)
 
 
-def _session(*configs: Any) -> ambient.Block:
+def _session(*configs: Any) -> contexts.Block:
     """A session that the app or an outer graph has opened stands."""
-    if c.CONVERSATION_ID not in ambient.stamp(ambient.current()):
+    if c.CONVERSATION_ID not in contexts.stamp(contexts.current()):
         for config in configs:
             # LangGraph moves keys that it does not know into `configurable`.
             thread = config.get("thread_id", (config.get("configurable") or {}).get("thread_id"))
             if thread is not None:
                 return Session(thread).activate()
-    return ambient.Block(None)
+    return contexts.Block(None)
 
 
 def leave_loop(loop: Any, args: Arguments, _kwargs: Keywords) -> nullcontext[Callable[[Any], object]]:

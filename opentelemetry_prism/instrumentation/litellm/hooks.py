@@ -23,7 +23,7 @@ from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
 from opentelemetry_prism.instrumentation.openai.responses import ResponsesReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.retries import Retries
 from opentelemetry_prism.tracing.values import count
 
@@ -74,7 +74,7 @@ class _Tries(Retries):
 
 
 def _current() -> Call | None:
-    call = ambient.current().get(ambient.FALLBACK)
+    call = contexts.current().get(contexts.FALLBACK)
     return call if isinstance(call, Call) and call.is_open else None
 
 
@@ -159,7 +159,7 @@ def _reading(call: Call) -> Iterator[Callable[[Any], object]]:
     call.set_reading(True)
     try:
         # Some providers are sent the request only at the first read.
-        with ambient.Block(None) if call.has_chunks else call.activate():
+        with contexts.Block(None) if call.has_chunks else call.activate():
             yield call.read_chunk
     except BaseException as error:
         call.end(None if isinstance(error, StopIteration | StopAsyncIteration) else error)

@@ -14,7 +14,7 @@ from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Op
 from opentelemetry_prism.instrumentation.llama_index.streams import is_stream, within
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step, around
 from opentelemetry_prism.instrumentation.rag_steps import blocking, current_step_name, embedder_id
-from opentelemetry_prism.tracing import ambient, rag_scopes
+from opentelemetry_prism.tracing import contexts, rag_scopes
 from opentelemetry_prism.tracing.rag_scopes import MAX_CHUNK_EVENTS, Request
 from opentelemetry_prism.tracing.scopes import Attributes
 
@@ -115,7 +115,7 @@ def _assembling(step: rag_scopes.Step) -> Iterator[Callable[[Any], object]]:
     """No one method builds the prompt, so the span runs from here to the first model call, its sibling."""
     step.start()
     try:
-        with ambient.Block(Context({**ambient.current(), _ASSEMBLY: step})):
+        with contexts.Block(Context({**contexts.current(), _ASSEMBLY: step})):
             yield lambda _: None
     except BaseException as error:
         step.end(error)
@@ -124,7 +124,7 @@ def _assembling(step: rag_scopes.Step) -> Iterator[Callable[[Any], object]]:
 
 
 def _assembly() -> rag_scopes.Step | None:
-    step = ambient.current().get(_ASSEMBLY)
+    step = contexts.current().get(_ASSEMBLY)
     return step if isinstance(step, rag_scopes.Step) and step.is_open else None
 
 

@@ -13,7 +13,7 @@ from opentelemetry_prism.instrumentation.llama_index.dispatcher import Entry, Op
 from opentelemetry_prism.instrumentation.patches import Step, around
 from opentelemetry_prism.instrumentation.tool_requests import ToolRequest, ToolRun
 from opentelemetry_prism.instrumentation.unfinished import cancel_at_exit
-from opentelemetry_prism.tracing import ambient, content, outcomes
+from opentelemetry_prism.tracing import content, contexts, outcomes
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.scopes import Scope, current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
@@ -122,8 +122,8 @@ def _open_tool(entry: Entry) -> Step | None:
 
 @guarded("Suspending a LlamaIndex step")
 def _suspend_step() -> None:
-    for block in ambient.open_blocks():
-        scope = block.entered_context().get(ambient.SCOPE)
+    for block in contexts.open_blocks():
+        scope = block.entered_context().get(contexts.SCOPE)
         if isinstance(scope, _StepNode):
             scope.suspend()
         if isinstance(scope, _StepNode | ToolRun):

@@ -18,7 +18,7 @@ from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange
 from opentelemetry_prism.instrumentation.mcp.spans import SentRequest, SentTool, ServedTool
 from opentelemetry_prism.instrumentation.mcp.transports import Connection
 from opentelemetry_prism.privacy import failed_traces
-from opentelemetry_prism.tracing import ambient, content
+from opentelemetry_prism.tracing import content, contexts
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -70,8 +70,8 @@ class _InnerLayer(Exchange):
 
 
 def call_tool(name: Any, arguments: object) -> Exchange:
-    context = ambient.current()
-    scope = context.get(ambient.SCOPE)
+    context = contexts.current()
+    scope = context.get(contexts.SCOPE)
     if isinstance(scope, ToolCall) and scope.is_open:
         if context.get(_CALL) == (scope, name):
             return _InnerLayer(scope, None)

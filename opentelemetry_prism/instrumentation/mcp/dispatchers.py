@@ -16,7 +16,7 @@ from opentelemetry_prism.instrumentation.mcp import client, server, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange, within
 from opentelemetry_prism.instrumentation.mcp.spans import SentRequest
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.scopes import current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -32,7 +32,7 @@ def _serve(request: Any) -> Exchange | None:
     if request.request_id is None:
         return None
     exchange = server.serve(
-        request.method, request.params or {}, server.caller_of(request.meta), ambient.current()
+        request.method, request.params or {}, server.caller_of(request.meta), contexts.current()
     )
     exchange.scope.set_attributes(
         {c.MCP_PROTOCOL_VERSION: request.protocol_version, c.JSONRPC_REQUEST_ID: str(request.request_id)}

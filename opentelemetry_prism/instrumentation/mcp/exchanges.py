@@ -10,7 +10,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.instrumentation.mcp import results
 from opentelemetry_prism.instrumentation.mcp.transports import Connection
-from opentelemetry_prism.tracing import ambient, content
+from opentelemetry_prism.tracing import content, contexts
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -27,7 +27,7 @@ class Exchange:
 
     def __init__(self, scope: Scope, context: Context | None) -> None:
         self.scope = scope
-        self._block = ambient.Block(context)
+        self._block = contexts.Block(context)
 
     def __enter__(self) -> None:
         self._block.__enter__()

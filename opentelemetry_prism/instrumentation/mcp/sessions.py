@@ -15,7 +15,7 @@ from opentelemetry_prism.instrumentation.arguments import argument, is_a
 from opentelemetry_prism.instrumentation.mcp import client, server, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 
 _SESSION = "mcp.shared.session"
 _GUARD = Guard("Tracing an MCP request")
@@ -59,7 +59,7 @@ async def _send_request(wrapped: Callable[..., Any], session: Any, args: Argumen
                 args = (_WithMeta(request, entries), *args[1:])
             elif entries:
                 kwargs = kwargs | {"request": _WithMeta(request, entries)}
-            _senders[span_id] = ambient.current()
+            _senders[span_id] = contexts.current()
             exchange.scope.set_attributes({c.JSONRPC_REQUEST_ID: str(session._request_id)})
         try:
             exchange.result = await wrapped(*args, **kwargs)
@@ -115,9 +115,9 @@ def _begin(responder: Any) -> None:
 def _arrival(caller: Context | None, headers: Mapping[str, str] | None) -> Context:
     """The context in which a request came. A handler's task has that in which its session was opened."""
     if headers is not None:
-        return ambient.EMPTY if "mcp-session-id" in headers else ambient.current()
+        return contexts.EMPTY if "mcp-session-id" in headers else contexts.current()
     sender = caller and _senders.get(get_current_span(caller).get_span_context().span_id)
-    return sender or ambient.current()
+    return sender or contexts.current()
 
 
 @guarded("Reading an MCP result")

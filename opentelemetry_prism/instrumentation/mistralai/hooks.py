@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, ClassVar
 
-from opentelemetry_prism.instrumentation.clients import direct, parts, peers, sending
+from opentelemetry_prism.instrumentation.clients import direct, other_instrumentors, parts, sending
 from opentelemetry_prism.instrumentation.clients.reader import Json, Parameters, Prompt, Reader
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai.apis import APIS
@@ -26,10 +26,12 @@ class _Completions(ChatReader):
 
 _ROOT = "mistralai" if "mistralai.basesdk" in sys.modules else "mistralai.client"
 _APIS: dict[str, type[Reader]] = {"/completions": _Completions, **APIS}
-_PEERS = peers.for_library("mistralai", openllmetry_measures=False)
-_ITSELF = peers.Peer("A mistralai client with a tracer provider of its own", records_metrics=False)
+_PEERS = other_instrumentors.for_library("mistralai", openllmetry_measures=False)
+_ITSELF = other_instrumentors.Peer(
+    "A mistralai client with a tracer provider of its own", records_metrics=False
+)
 # Set inside a call, as httpx's client may be shared. It is a list since the library's hooks run in a thread.
-_call: ContextVar[list[peers.Peer] | None] = ContextVar("prism_mistralai_call", default=None)
+_call: ContextVar[list[other_instrumentors.Peer] | None] = ContextVar("prism_mistralai_call", default=None)
 
 
 @contextlib.contextmanager

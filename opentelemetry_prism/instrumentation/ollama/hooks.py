@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from opentelemetry_prism.instrumentation.clients import direct, peers, sending
+from opentelemetry_prism.instrumentation.clients import direct, other_instrumentors, sending
 from opentelemetry_prism.instrumentation.clients.reader import Reader
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.ollama.readers import EmbeddingsReader, GenerationReader
@@ -14,7 +14,7 @@ _APIS: dict[str, type[Reader]] = {
     "/api/embed": EmbeddingsReader,
     "/api/embeddings": EmbeddingsReader,
 }
-_PEERS = peers.for_library("ollama")
+_PEERS = other_instrumentors.for_library("ollama")
 
 
 def _claim(_: object, request: Any) -> Step | None:

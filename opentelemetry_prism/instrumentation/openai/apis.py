@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from opentelemetry_prism.instrumentation.clients import attempts, peers, sending
+from opentelemetry_prism.instrumentation.clients import attempts, other_instrumentors, sending
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.openai.embeddings import EmbeddingsReader
@@ -24,7 +24,7 @@ def recogniser(library: str, provider_name: Callable[[type, str], str]) -> sendi
     """`provider_name` is given the client's class and the request's host."""
     # OpenLLMetry records no metrics for the Responses API.
     known = {
-        api: peers.for_library(library, openllmetry_measures=api is not ResponsesReader)
+        api: other_instrumentors.for_library(library, openllmetry_measures=api is not ResponsesReader)
         for api in APIS.values()
     }
 

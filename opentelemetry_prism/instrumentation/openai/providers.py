@@ -3,7 +3,7 @@
 import functools
 from fnmatch import fnmatchcase
 
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 
 _HOSTS = {
     "*.openai.azure.com": "azure.ai.openai",
@@ -84,5 +84,5 @@ def _known(client: type, host: str) -> str | None:
 
 def _routed() -> str | None:
     """LiteLLM knows which cloud is behind a gateway, though it may call it with a plain client."""
-    provider: str | None = getattr(ambient.current().get(ambient.FALLBACK), "routed_to", None)
+    provider: str | None = getattr(contexts.current().get(contexts.FALLBACK), "routed_to", None)
     return provider if provider in _CLOUDS else None

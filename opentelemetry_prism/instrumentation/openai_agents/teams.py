@@ -11,7 +11,7 @@ from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.arguments import is_a
 from opentelemetry_prism.instrumentation.openai_agents import workflow_names
 from opentelemetry_prism.instrumentation.patches import Keywords
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.delegation import Delegation
 from opentelemetry_prism.tracing.scopes import Scope
@@ -89,7 +89,7 @@ class Team:
             or options.get("conversation_id")
             or getattr(self.config, "group_id", None)
         )
-        if session and c.CONVERSATION_ID not in ambient.stamp(ambient.current()):
+        if session and c.CONVERSATION_ID not in contexts.stamp(contexts.current()):
             self._blocks.enter_context(Session(session))
         self._blocks.enter_context(self.root.start().activate())
         self.root.set_input(self._prompt if isinstance(self._prompt, str | list) else None)

@@ -7,7 +7,6 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from opentelemetry_prism import settings
-from opentelemetry_prism.export.answers import Verdict
 from opentelemetry_prism.export.endpoint import (
     Endpoint,
     Signal,
@@ -15,6 +14,7 @@ from opentelemetry_prism.export.endpoint import (
     export_was_asked_for,
     exporter_names,
 )
+from opentelemetry_prism.export.retry_policy import Verdict
 from opentelemetry_prism.export.status import describe_filtered, journal_status
 from opentelemetry_prism.export.transport import OtlpTransport
 from opentelemetry_prism.libraries import FRAMEWORKS

@@ -23,7 +23,7 @@ from typing import TypeVar, overload
 from opentelemetry_prism import settings
 from opentelemetry_prism.backports import Self
 from opentelemetry_prism.guard import Guard, guarded, notice
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.events import runs, steps, workflows
 from opentelemetry_prism.tracing.events.fields import Event, unwrap
 from opentelemetry_prism.tracing.events.tracks import Track, Tracks
@@ -50,7 +50,7 @@ class EventAdapter:
         """Never raises. What is not a known event is ignored."""
         if self._detached or settings.current().disabled:
             return
-        if known := unwrap(event, _HANDLERS, ambient.current(), self._clock()):
+        if known := unwrap(event, _HANDLERS, contexts.current(), self._clock()):
             if self._clock is not time.time_ns:
                 known = replace(known, replayed=True)
             self._leave_parent()

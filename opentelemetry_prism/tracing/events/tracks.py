@@ -8,7 +8,7 @@ from opentelemetry.context import Context
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import notice
-from opentelemetry_prism.tracing import ambient
+from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.events.fields import Event
 from opentelemetry_prism.tracing.events.identity import Key, current_key
 from opentelemetry_prism.tracing.iterations import Iteration
@@ -159,12 +159,12 @@ class Track:
         return self._stamped(event.context if context is None else context, event)
 
     def _stamped(self, context: Context, event: Event) -> Context:
-        stamp = dict(ambient.stamp(context))
+        stamp = dict(contexts.stamp(context))
         if event.fields.text("runId"):
             stamp[c.RUN_ID] = self.id
         if session := event.fields.text("sessionId"):
             stamp[c.CONVERSATION_ID] = session
-        return Context({**context, ambient.STAMP: stamp})
+        return Context({**context, contexts.STAMP: stamp})
 
     def _start(self, scope: Scope, child: Child, parent: Context, started_at: int) -> None:
         token = current_key.set(Key(self.id, self._segment, child[0], child[1:]))

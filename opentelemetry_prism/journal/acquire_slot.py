@@ -16,7 +16,7 @@ from opentelemetry_prism.journal.slots import DiskSlot, slot_name
 _MAX_INHERITED_BACKLOG = 512 << 10
 
 
-def claim_slot(directory: Path, addresses: Sequence[Address]) -> DiskSlot:
+def acquire_slot(directory: Path, addresses: Sequence[Address]) -> DiskSlot:
     """The first free slot that is bound to these destinations, locked and settled."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     salt = ensure_salt(directory)

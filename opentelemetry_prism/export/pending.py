@@ -31,13 +31,13 @@ class Item(NamedTuple):
     spans: int
 
 
-class Outbox:
+class PendingSpans:
     """Lasts for one pass over the slot. `delivered` holds ids that are not to be sent again."""
 
     def __init__(
         self, slot: Slot, role: Role, sources: Sources, delivered: RecentIds, *, finished: bool
     ) -> None:
-        self.pending: dict[bytes, Item] = {}
+        self.batch: dict[bytes, Item] = {}
         self.damaged_passed = 0
         self.finished = finished
         self._slot, self._role, self._sources, self._delivered = slot, role, sources, delivered
@@ -50,30 +50,30 @@ class Outbox:
 
     def fill(self, max_spans: int) -> bool:
         """Reads the next batch. At the end of the slot, moves the cursor there and returns False."""
-        while not self.pending and (batch := self._next_batch(max_spans)):
+        while not self.batch and (batch := self._next_batch(max_spans)):
             for span_id in self._ahead.keys() & batch.keys():
                 item = batch.pop(span_id)
                 self._ahead[span_id] = Position(item.segment, item.offset)
             for span_id in self._delivered.among(batch):
                 del batch[span_id]
-            self.pending = batch
-        if not self.pending:
+            self.batch = batch
+        if not self.batch:
             self._ahead.clear()
             self._save()
-        return bool(self.pending)
+        return bool(self.batch)
 
     def take(self, max_bytes: int) -> list[Item]:
         """The first pending spans that fit, and at least one."""
-        items = list(self.pending.values())
+        items = list(self.batch.values())
         sizes = accumulate(map(len, map(attrgetter("payload"), items)))
         return items[: max(1, bisect_right(list(sizes), max_bytes))]
 
     def finish(self, items: list[Item], *, accepted: bool) -> None:
-        in_turn = items[0].id == next(iter(self.pending), None)
+        in_turn = items[0].id == next(iter(self.batch), None)
         ids = [item.id for item in items]
         self._delivered.update(ids)
         for span_id in ids:
-            self.pending.pop(span_id, None)
+            self.batch.pop(span_id, None)
         if not in_turn:
             self._ahead.update({item.id: Position(item.segment, item.offset) for item in items})
         self._save(last_success=_now() if accepted else self._cursor.last_success)
@@ -100,8 +100,8 @@ class Outbox:
             if record.kind == Kind.SPAN and self._is_unsent(record.payload[:ID_BYTES])
         ]
         chosen = [self._witness(*found) for found in (late[-1:] + _random.sample(late, min(1, len(late))))]
-        chosen += _random.sample(list(self.pending.values()), min(1, len(self.pending)))
-        return list({item.id: self.pending.get(item.id, item) for item in chosen}.values())
+        chosen += _random.sample(list(self.batch.values()), min(1, len(self.batch)))
+        return list({item.id: self.batch.get(item.id, item) for item in chosen}.values())
 
     def _next_batch(self, max_spans: int) -> dict[bytes, Item]:
         batch: dict[bytes, Item] = {}
@@ -138,7 +138,7 @@ class Outbox:
             self._read_to = (segment, offset, spans)
 
     def _save(self, **changes: int | str | None) -> None:
-        first = next(iter(self.pending.values()), None)
+        first = next(iter(self.batch.values()), None)
         segment, offset, spans = first[3:] if first else self._read_to
         position = Position(segment, offset)
         self.damaged_passed += sum(place <= position for place in self._damaged)

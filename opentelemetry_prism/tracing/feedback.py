@@ -9,7 +9,7 @@ from opentelemetry.trace import NonRecordingSpan, Span, set_span_in_context
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import ambient, endings, metrics, providers, references, values
+from opentelemetry_prism.tracing import contexts, endings, metrics, providers, references, values
 
 MAX_COUNT = 64
 _STATUSES = (c.SCORED, c.SKIPPED, c.FAILED)
@@ -103,13 +103,13 @@ def _record(
 def _context_of(run_id: str) -> Context:
     """Never the caller's context: the request that brings feedback is not the run that it is about."""
     if reference := references.find(run_id):
-        stamped = Context({ambient.STAMP: reference.stamp})
+        stamped = Context({contexts.STAMP: reference.stamp})
         return set_span_in_context(NonRecordingSpan(reference.span_context), stamped)
-    return Context({ambient.STAMP: {c.RUN_ID: run_id} if _RUN_ID.fullmatch(run_id) else {}})
+    return Context({contexts.STAMP: {c.RUN_ID: run_id} if _RUN_ID.fullmatch(run_id) else {}})
 
 
 def _leave_span(name: str, attributes: dict[str, Any], context: Context) -> Span:
     known = {key: value for key, value in attributes.items() if value is not None}
-    span = providers.tracer().start_span(name, context, attributes={**ambient.stamp(context), **known})
+    span = providers.tracer().start_span(name, context, attributes={**contexts.stamp(context), **known})
     endings.end(span, None)
     return span

@@ -7,11 +7,11 @@ from opentelemetry_prism.journal.attributes import AttributeEncoder
 from opentelemetry_prism.journal.encoding import MAX_VALUE_BYTES, SpanEncoder
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.privacy.masking import register_secret
-from opentelemetry_prism.sdk.routine import RoutineEncoder
+from opentelemetry_prism.sdk.cached_encoder import CachedEncoder
 
 PROVIDER = TracerProvider(shutdown_on_exit=False)
 FILTER = GenAIAttributeFilter(deny=["denied"])
-ROUTINE = RoutineEncoder(FILTER, AttributeEncoder(lambda reason: None, MAX_VALUE_BYTES))
+CACHED = CachedEncoder(FILTER, AttributeEncoder(lambda reason: None, MAX_VALUE_BYTES))
 KEYS = ["gen_ai.request.model", "gen_ai.input.messages", "gen_ai.usage.input_tokens", "url.full", "metadata"]
 TEXTS = ["", "a", "b", "é", "x\udce9", "sk-" + "a1" * 12, "https://user:secret@host/path?query", "y" * 300]
 
@@ -33,23 +33,23 @@ def test_the_quick_way_gives_the_bytes_of_the_general_way(examples):
         parent = set_span_in_context(span)
         if ended:
             span.end()
-        assert ROUTINE.encode(span) == SpanEncoder(lambda reason: None).span(span, FILTER.filter_span(span))
+        assert CACHED.encode(span) == SpanEncoder(lambda reason: None).span(span, FILTER.filter_span(span))
 
 
 def test_a_secret_is_masked_in_a_value_that_was_seen_before_it_became_one():
     span = PROVIDER.get_tracer("app").start_span(
         "once-harmless-text", attributes={"own": "once-harmless-text"}
     )
-    assert ROUTINE.encode(span).count(b"harmless") == 2
+    assert CACHED.encode(span).count(b"harmless") == 2
     register_secret("once-harmless-text")
-    assert b"harmless" not in ROUTINE.encode(span)
+    assert b"harmless" not in CACHED.encode(span)
 
 
 def test_failures_and_the_rest_of_their_trace_take_the_general_way():
     outer = PROVIDER.get_tracer("app").start_span("request", attributes={"exception.message": "a prompt"})
-    assert ROUTINE.encode(outer) is not None
+    assert CACHED.encode(outer) is not None
     call = PROVIDER.get_tracer("opentelemetry_prism").start_span("chat", set_span_in_context(outer))
     call.set_status(StatusCode.ERROR)
-    assert ROUTINE.encode(call) is None
+    assert CACHED.encode(call) is None
     FILTER.filter_span(call)
-    assert ROUTINE.encode(outer) is None
+    assert CACHED.encode(outer) is None

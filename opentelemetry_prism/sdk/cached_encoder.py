@@ -1,4 +1,4 @@
-"""The quick way to filter and encode a routine span: no failure, event, link or local name.
+"""The quick way to filter and encode a plain span: no failure, event, link or local name.
 
 Filtering and encoding are memoised as one step for each key and value, so a value seen before costs one
 look-up. Anything else takes the general way, which a property test holds to the same bytes. This reads the
@@ -13,7 +13,7 @@ from opentelemetry.trace import StatusCode
 
 from opentelemetry_prism.conventions import LOCAL_NAME_ATTRIBUTES
 from opentelemetry_prism.journal.attributes import INT64_END, MAX_CACHED_PAIRS, AttributeEncoder, Column
-from opentelemetry_prism.journal.encoding import SPAN_ATTRIBUTE, routine_span
+from opentelemetry_prism.journal.encoding import SPAN_ATTRIBUTE, plain_span
 from opentelemetry_prism.journal.wire import nested
 from opentelemetry_prism.privacy import failed_errors, failed_traces, masking, unknown
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
@@ -47,13 +47,13 @@ class _Shape(NamedTuple):
     error_keys: tuple[str, ...]
 
 
-class RoutineEncoder:
+class CachedEncoder:
     def __init__(self, attribute_filter: GenAIAttributeFilter, encoder: AttributeEncoder) -> None:
         self._filter, self._encoder = attribute_filter, encoder
         self._forget(None)
 
     def encode(self, span: ReadableSpan) -> bytes | None:
-        """None if the span is not routine."""
+        """None if the span is not plain."""
         try:
             name, context, parent, kind, start, end, scope, attributes = _FIELDS(span)
             if any(_UNUSUAL(span)) or span._status._status_code is not _UNSET or context.trace_state:
@@ -80,7 +80,7 @@ class RoutineEncoder:
                 ):
                     return None
             fields = b"".join(map(getitem, shape.columns, values))
-            return routine_span(
+            return plain_span(
                 context, parent, self._names.get(name) or self._name(name), kind, start, end, fields
             )
         # Another class of span, a value that cannot be a key, or a change by another thread.

@@ -6,12 +6,12 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from opentelemetry_prism.export.answers import ACCEPTED, Answer, Verdict
 from opentelemetry_prism.export.destinations import Destination
-from opentelemetry_prism.export.outbox import MAX_BATCH_BYTES, Item, Outbox
+from opentelemetry_prism.export.pending import MAX_BATCH_BYTES, Item, PendingSpans
 from opentelemetry_prism.export.request import build_request
+from opentelemetry_prism.export.retry_policy import ACCEPTED, Answer, Verdict
 from opentelemetry_prism.guard import notice
-from opentelemetry_prism.journal.ledger import Drop, Ledger
+from opentelemetry_prism.journal.drop_counts import Drop, DropCounts
 from opentelemetry_prism.journal.reader import Sources
 from opentelemetry_prism.journal.recent import RecentIds
 from opentelemetry_prism.journal.slots import DiskSlot, Slot
@@ -40,17 +40,17 @@ _REFUSALS = {
 }
 
 
-class Courier:
+class BatchSender:
     """A span is dropped only if the backend refused it, accepted another, and then refused it alone."""
 
-    def __init__(self, destination: Destination, max_spans: int, ledger: Ledger) -> None:
+    def __init__(self, destination: Destination, max_spans: int, drop_counts: DropCounts) -> None:
         self.address = destination.address
         self.sent = 0
         self.last_progress = 0.0
         self._transport = destination.open()
         self._max_spans = max_spans
         self._max_bytes = MAX_BATCH_BYTES
-        self._ledger = ledger
+        self._drop_counts = drop_counts
         self._sources = Sources()
         self._delivered = RecentIds(_REMEMBERED_IDS)
         self._acceptances = 0
@@ -60,15 +60,15 @@ class Courier:
 
     def drain(self, slot: Slot, *, finished: bool, stop: Callable[[], bool]) -> Answer | None:
         """ACCEPTED once the slot has nothing unsent, the answer that stopped it, or None if `stop` did."""
-        outbox = Outbox(slot, self.address.role, self._sources, self._delivered, finished=finished)
+        pending = PendingSpans(slot, self.address.role, self._sources, self._delivered, finished=finished)
         try:
-            while outbox.pending or outbox.fill(self._max_spans):
+            while pending.batch or pending.fill(self._max_spans):
                 if stop():
                     return None
-                answer = self._deliver(outbox, stop)
+                answer = self._deliver(pending, stop)
                 if answer.verdict is not Verdict.ACCEPTED:
                     self._max_bytes = MAX_BATCH_BYTES if answer.needs_a_person else self._max_bytes
-                    outbox.note_error(answer.cause)
+                    pending.note_error(answer.cause)
                     return answer
             return ACCEPTED
         finally:
@@ -77,15 +77,15 @@ class Courier:
                 not isinstance(slot, DiskSlot)
                 or next(iter(slot.keys), self.address.role) is self.address.role
             ):
-                self._ledger.drop(Drop.DAMAGED, outbox.damaged_passed)
+                self._drop_counts.drop(Drop.DAMAGED, pending.damaged_passed)
 
     def close(self) -> None:
         self._transport.close()
 
-    def _deliver(self, outbox: Outbox, stop: Callable[[], bool]) -> Answer:
+    def _deliver(self, pending: PendingSpans, stop: Callable[[], bool]) -> Answer:
         """ACCEPTED stands for any progress."""
-        items = outbox.take(self._max_bytes)
-        answer = self._send(outbox, items)
+        items = pending.take(self._max_bytes)
+        answer = self._send(pending, items)
         if len(self._refusals) > _MAX_REMEMBERED_REFUSALS:
             self._refusals.clear()
         if answer.verdict is Verdict.TOO_LARGE:
@@ -100,40 +100,40 @@ class Courier:
                 self._max_bytes = MAX_BATCH_BYTES
         if answer.verdict not in _REFUSALS or answer.retry_after:
             return answer
-        evidence = self._seek_acceptance(outbox, items, answer)
-        return self._bisect(outbox, items, stop) if evidence.verdict is Verdict.ACCEPTED else evidence
+        evidence = self._seek_acceptance(pending, items, answer)
+        return self._bisect(pending, items, stop) if evidence.verdict is Verdict.ACCEPTED else evidence
 
-    def _seek_acceptance(self, outbox: Outbox, items: list[Item], refusal: Answer) -> Answer:
+    def _seek_acceptance(self, pending: PendingSpans, items: list[Item], refusal: Answer) -> Answer:
         """ACCEPTED if the backend has taken other spans since it refused these."""
         rounds, acceptances = self._refusals.get(items[0].id, (0, self._acceptances))
         self._refusals[items[0].id] = (rounds + 1, self._acceptances)
         # The refusal that a dead process met counts, or short-lived programs would never get past it.
-        if outbox.finished and outbox.failed_before(refusal.cause, self._accepted_at):
+        if pending.finished and pending.failed_before(refusal.cause, self._accepted_at):
             return ACCEPTED
         if rounds + 1 < _REFUSALS[refusal.verdict].rounds_before_search:
             return refusal
         if acceptances != self._acceptances:
             return ACCEPTED
-        return self._send_witnesses(outbox, items) or refusal
+        return self._send_witnesses(pending, items) or refusal
 
-    def _send_witnesses(self, outbox: Outbox, suspects: list[Item]) -> Answer | None:
+    def _send_witnesses(self, pending: PendingSpans, suspects: list[Item]) -> Answer | None:
         """The answer to the first that is not refused, else to the last. None if there is no other span."""
         answer = None
-        for witness in outbox.witnesses():
+        for witness in pending.witnesses():
             if [witness] != suspects:
-                answer = self._send(outbox, [witness])
+                answer = self._send(pending, [witness])
                 if answer.verdict not in _REFUSALS or answer.retry_after:
                     break
         return answer
 
-    def _bisect(self, outbox: Outbox, items: list[Item], stop: Callable[[], bool]) -> Answer:
+    def _bisect(self, pending: PendingSpans, items: list[Item], stop: Callable[[], bool]) -> Answer:
         parts = [items]
         tries: list[Verdict] = []
         drops_in_a_row = 0
         while parts and not stop():
-            if not (part := [item for item in parts.pop() if item.id in outbox.pending]):
+            if not (part := [item for item in parts.pop() if item.id in pending.batch]):
                 continue
-            answer = self._send(outbox, part)
+            answer = self._send(pending, part)
             if answer.verdict is Verdict.ACCEPTED:
                 if tries:  # It refused this very span a moment ago, so its refusals prove nothing.
                     break
@@ -150,21 +150,21 @@ class Courier:
                 parts.append(part)
                 continue
             # An outage may have begun during the search.
-            control = self._send_witnesses(outbox, part) if answer.verdict is Verdict.SERVER_ERROR else None
+            control = self._send_witnesses(pending, part) if answer.verdict is Verdict.SERVER_ERROR else None
             if control and control.verdict is not Verdict.ACCEPTED:
                 return control
-            self._drop(outbox, part[0], answer)
+            self._drop(pending, part[0], answer)
             tries, drops_in_a_row = [], drops_in_a_row + 1
             if drops_in_a_row >= patience.drops_in_a_row:
                 break
         return ACCEPTED
 
-    def _send(self, outbox: Outbox, items: list[Item]) -> Answer:
+    def _send(self, pending: PendingSpans, items: list[Item]) -> Answer:
         answer = self._transport.send(build_request(map(attrgetter("source", "payload"), items)), len(items))
         if answer.verdict is Verdict.ACCEPTED:
-            outbox.finish(items, accepted=True)
+            pending.finish(items, accepted=True)
             rejected = min(answer.rejected, len(items))
-            self._ledger.drop(Drop.PARTIAL_SUCCESS, rejected)
+            self._drop_counts.drop(Drop.PARTIAL_SUCCESS, rejected)
             self.sent += len(items) - rejected
             self._acceptances += 1
             self._accepted_at = time.time_ns() // 1_000_000
@@ -175,10 +175,10 @@ class Courier:
                 notice_partial_success(self.address.name, replace(answer, rejected=rejected), "spans")
         return answer
 
-    def _drop(self, outbox: Outbox, item: Item, answer: Answer) -> None:
-        outbox.finish([item], accepted=False)
-        outbox.note_error(f"one span was dropped after {answer.cause}")
-        self._ledger.drop(Drop.TOO_LARGE if answer.verdict is Verdict.TOO_LARGE else Drop.REFUSED)
+    def _drop(self, pending: PendingSpans, item: Item, answer: Answer) -> None:
+        pending.finish([item], accepted=False)
+        pending.note_error(f"one span was dropped after {answer.cause}")
+        self._drop_counts.drop(Drop.TOO_LARGE if answer.verdict is Verdict.TOO_LARGE else Drop.REFUSED)
 
 
 def notice_partial_success(name: str, answer: Answer, items: str) -> None:

@@ -53,7 +53,7 @@ class Counts:
     filtered_keys: list[str] = field(default_factory=list)
 
 
-class Ledger:
+class DropCounts:
     def __init__(self, directory: Path | None) -> None:
         self.own = Counts()
         self._directory = directory

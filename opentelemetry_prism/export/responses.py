@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from opentelemetry_prism.backports import UTC
-from opentelemetry_prism.export.answers import ACCEPTED, CHECK_ENDPOINT, Answer, Verdict, partial_success
+from opentelemetry_prism.export.retry_policy import ACCEPTED, CHECK_ENDPOINT, Answer, Verdict, partial_success
 
 # Some receivers acknowledge with a word. Any other word, such as "Unauthorized", must not move the cursor.
 _ACKNOWLEDGEMENTS = (b"", b"ok", b"accepted", b"success", b"null", b"true", b"[]")
