@@ -32,7 +32,7 @@ LONGEST_LIFE = 0.08
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    [crash_actors.__name__, "tests.support.receiver", "opentelemetry_prism.export.http"]
+    [crash_actors.__name__, "tests.support.receiver", "opentelemetry_prism.export.transports.http"]
 )
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from opentelemetry_prism.tracing import message as message
     from opentelemetry_prism.tracing import rag as rag
     from opentelemetry_prism.tracing.agents import agent as agent
-    from opentelemetry_prism.tracing.consumers.capture import ProviderCapture as ProviderCapture
+    from opentelemetry_prism.tracing.content.capture import ProviderCapture as ProviderCapture
     from opentelemetry_prism.tracing.delegation import delegate as delegate
     from opentelemetry_prism.tracing.events.adapter import EventAdapter as EventAdapter
     from opentelemetry_prism.tracing.feedback import evaluation as evaluation
@@ -50,7 +50,7 @@ _SUBMODULES = {
 _DEFINED_IN = {
     "GenAIAttributeFilter": "privacy.filter",
     "register_secret": "privacy.masking",
-    "ProviderCapture": "tracing.consumers.capture",
+    "ProviderCapture": "tracing.content.capture",
     "configure": "sdk.configuration",
     "ContextSpanProcessor": "sdk.context_processor",
     "CursorOTLPSpanExporter": "sdk.exporter",

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
 _PACKAGE = __name__.rpartition(".")[0]
-_KEPT_PACKAGES = ("tracing", "tracing.consumers", "tracing.events", "privacy", "trajectories")
+_KEPT_PACKAGES = ("tracing", "tracing.content", "tracing.events", "privacy", "trajectories")
 
 # The path and the source of each module, by its name.
 _kept: dict[str, tuple[str, bytes]] = {}

@@ -10,16 +10,16 @@ from pathlib import Path
 import click
 
 from opentelemetry_prism import settings
+from opentelemetry_prism.agent_clis.backends import NothingReadError
+from opentelemetry_prism.agent_clis.runs import Given
 from opentelemetry_prism.cli.options import journal_directory, json_option, optional_dir_option, print_json
 from opentelemetry_prism.cli.skips import Skips
 from opentelemetry_prism.cli.stream_options import stream_options
 from opentelemetry_prism.cli.terminal import plain
-from opentelemetry_prism.imports import sources
-from opentelemetry_prism.imports.formats import FORMATS, STREAMS
-from opentelemetry_prism.imports.importer import Importer
-from opentelemetry_prism.imports.streams import StreamImporter
-from opentelemetry_prism.trajectories.streams.backends import NothingReadError
-from opentelemetry_prism.trajectories.streams.runs import Given
+from opentelemetry_prism.ingest import sources
+from opentelemetry_prism.ingest.formats import FORMATS, STREAMS
+from opentelemetry_prism.ingest.importer import Importer
+from opentelemetry_prism.ingest.streams import StreamImporter
 
 
 @click.command("import")

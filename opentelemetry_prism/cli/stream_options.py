@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from opentelemetry_prism.agent_clis.runs import Given
 from opentelemetry_prism.trajectories.format import LABELS
-from opentelemetry_prism.trajectories.streams.runs import Given
 
 
 def _issue(context: click.Context, option: click.Parameter, value: str | None) -> int | str | None:

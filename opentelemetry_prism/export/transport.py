@@ -72,11 +72,11 @@ def _connect(endpoint: Endpoint) -> Connection:
             _DESCRIPTORS_FOR_GRPC if endpoint.protocol is Protocol.GRPC else _DESCRIPTORS_FOR_HTTP
         )
         if endpoint.protocol is not Protocol.GRPC:
-            from opentelemetry_prism.export.http import HttpConnection
+            from opentelemetry_prism.export.transports.http import HttpConnection
 
             return HttpConnection(endpoint)
         try:
-            from opentelemetry_prism.export.grpc import GrpcConnection
+            from opentelemetry_prism.export.transports.grpc import GrpcConnection
         except ImportError as error:
             raise SetupError(
                 "the protocol is grpc, which needs the grpc extra: pip install 'opentelemetry-prism[grpc]'"

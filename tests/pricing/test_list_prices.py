@@ -8,9 +8,9 @@ from genai_prices.data import providers
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.agent_clis import claude_usage
 from opentelemetry_prism.pricing.model_names import find_model
 from opentelemetry_prism.timeline import project_run, summarize_run
-from opentelemetry_prism.trajectories.streams import claude_usage
 from tests.pricing.calls import HAS_VARIANTS, WHEN, call, cost
 
 SONNET = "claude-sonnet-4-5-20250929"

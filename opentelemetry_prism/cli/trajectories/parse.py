@@ -9,13 +9,13 @@ from typing import cast
 
 import click
 
+from opentelemetry_prism.agent_clis.backends import READERS
+from opentelemetry_prism.agent_clis.json_values import read_values
+from opentelemetry_prism.agent_clis.parsing import record_of
+from opentelemetry_prism.agent_clis.runs import Given
 from opentelemetry_prism.cli.options import json_option, print_json
 from opentelemetry_prism.cli.skips import Skips
 from opentelemetry_prism.cli.stream_options import stream_options
-from opentelemetry_prism.trajectories.streams.backends import READERS
-from opentelemetry_prism.trajectories.streams.json_values import read_values
-from opentelemetry_prism.trajectories.streams.parsing import record_of
-from opentelemetry_prism.trajectories.streams.runs import Given
 
 
 @click.command()

@@ -3,14 +3,14 @@
 from collections import Counter
 
 from opentelemetry_prism import conventions as c
+from opentelemetry_prism.agent_clis import claude_usage
+from opentelemetry_prism.agent_clis.frames import Frame, number
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.claude_agent_sdk.threads import PROVIDER, Spent, Thread, usage_of
 from opentelemetry_prism.tracing import contexts, metrics
 from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.tools import ToolCall
 from opentelemetry_prism.tracing.values import identifier
-from opentelemetry_prism.trajectories.streams import claude_usage
-from opentelemetry_prism.trajectories.streams.frames import Frame, number
 
 _TOKEN_TYPES = {"input_tokens": "input", "output_tokens": "output"}
 _MAX_SUBAGENTS = 256

@@ -14,7 +14,7 @@ import wrapt
 
 from opentelemetry_prism.guard import guarded
 
-_HTTP = "opentelemetry_prism.export.http"
+_HTTP = "opentelemetry_prism.export.transports.http"
 _earlier_threads: list[threading.Thread] = []
 
 

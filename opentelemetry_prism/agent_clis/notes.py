@@ -1,0 +1,138 @@
+"""The content side of a stream. It fails by itself, and when it is off it looks at nothing."""
+
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Concatenate, ParamSpec
+
+from opentelemetry_prism.agent_clis.chunks import Chunks
+from opentelemetry_prism.agent_clis.work import Call, Ending
+from opentelemetry_prism.guard import Guard
+from opentelemetry_prism.trajectories import draft, format
+from opentelemetry_prism.trajectories.budget import fit
+from opentelemetry_prism.trajectories.usage import Tokens
+
+P = ParamSpec("P")
+
+# More turns than a line can take.
+_MAX_TURNS = 10_000
+_GUARD = Guard("Recording part of a trajectory")
+
+
+def _optional(method: Callable[Concatenate["Notes", P], None]) -> Callable[Concatenate["Notes", P], None]:
+    @functools.wraps(method)
+    def call(notes: "Notes", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        if notes.on:
+            with _GUARD:
+                return method(notes, *args, **kwargs)
+            notes.incomplete = True
+        return None
+
+    return call
+
+
+class Notes:
+    def __init__(self, *, on: bool) -> None:
+        self.on = on
+        self.incomplete = False
+        self._draft = draft.Draft()
+        self._prompt: str | None = None
+        self._last_turns: list[tuple[Call, str | None]] = []
+        self._tokens = Tokens()
+        self._least: dict[int, int] = {}
+        self._least_total: int | None = None
+
+    @_optional
+    def text(self, key: str, value: object) -> None:
+        self._draft.set_text(key, _joined(value))
+
+    @_optional
+    def prompt(self, value: object) -> None:
+        """The first is the run's. An echo of it adds nothing, and any other is a step."""
+        if "user_input" not in self._draft:
+            self._prompt = self._draft.set_text("user_input", value)
+            return
+        first, self._prompt = self._prompt, None
+        if first is None or first != draft.text(value):
+            self.step(format.USER_MESSAGE, value)
+
+    @_optional
+    def names(self, key: str, values: Iterable[object]) -> None:
+        self._draft.add_names(key, values)
+
+    @_optional
+    def models(self, models: Iterable[str | None]) -> None:
+        for model in models:
+            self._draft.usage.add_model(draft.name(model))
+
+    @_optional
+    def step(
+        self,
+        kind: str,
+        content: object,
+        *,
+        tool: str | None = None,
+        tool_id: str | None = None,
+        turn: int | None = None,
+        key: Hashable = None,
+    ) -> None:
+        """A step with a `key` replaces the one before it with that key."""
+        key = object() if key is None else key
+        if self._draft.steps.has_room_for(key):
+            step = draft.step(kind, _joined(content), tool=tool, tool_id=tool_id, turn=turn)
+            self._draft.steps.put(key, step)
+
+    @_optional
+    def hold_place(self, key: Hashable) -> None:
+        self._draft.steps.put(key)
+
+    @_optional
+    def item(self, item_id: str, item_type: str | None, disposition: str) -> None:
+        if self._draft.source_items.has_room_for(item_id):
+            entry = {"item_id": draft.name(item_id), "item_type": draft.name(item_type)}
+            self._draft.source_items.put(item_id, format.known(entry) | {"disposition": disposition})
+
+    @_optional
+    def call(self, call: Call, provider: str | None, *, last: bool = False) -> None:
+        """One that comes `last` is numbered after every other turn."""
+        if last and len(self._last_turns) < _MAX_TURNS:
+            self._last_turns.append((call, provider))
+            return
+        stamp = call.end and call.end.stamp
+        self._draft.add_call(
+            call.turn, call.name, call.tokens, provider=provider, at_ns=stamp, details=call.details
+        )
+        self._tokens = Tokens.total((self._tokens, call.tokens))
+        if call.least_output is not None:
+            self._least_total = (self._least_total or 0) + call.least_output
+            if call.turn is not None and call.turn <= _MAX_TURNS:
+                self._least[call.turn] = call.least_output
+
+    def record(
+        self, labels: Mapping[str, object], ending: Ending, counts: Mapping[str, int] | None, when: datetime
+    ) -> format.Record:
+        usage = self._draft.usage
+        for call, provider in self._last_turns:
+            self.call(replace(call, turn=(usage.turns or 0) + 1), provider)
+        self._last_turns.clear()
+        least = None
+        if ending.tokens:
+            usage.reported_tokens = ending.tokens
+        elif self._least_total is not None:
+            least = self._least_total + (self._tokens.output or 0)
+            usage.reported_tokens = replace(self._tokens, output=None)
+        usage.reported_cost = ending.cost
+        self._draft.dispositions = counts
+        self._draft.set_labels(**labels, status=ending.status, error_type=ending.error_type)
+        record = self._draft.record(when)
+        if least is not None:
+            record["run_usage"]["min_output_tokens"] = least
+        for turn in record.get("turns", ()):
+            if turn["turn"] in self._least:
+                turn["min_output_tokens"] = self._least[turn["turn"]]
+        return fit(record | {"truncated": True} if self.incomplete else record)
+
+
+def _joined(value: object) -> object:
+    return value.text() if isinstance(value, Chunks) else value

@@ -1,0 +1,95 @@
+"""What every backend's reader does: number its work, pair results with calls, and stay bounded."""
+
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from opentelemetry_prism import conventions as c
+from opentelemetry_prism.agent_clis.frames import Frame
+from opentelemetry_prism.agent_clis.notes import Notes
+from opentelemetry_prism.agent_clis.work import LOST, Call, Ending, Moment, Tool
+
+V = TypeVar("V")
+
+MAX_OPEN = 1024
+_MAX_RECENT = 10_000
+
+
+class Recent(Generic[V]):
+    """The ids seen last. One that comes back after so many others is taken for a new one."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[Hashable, V] = OrderedDict()
+
+    def get(self, key: Hashable) -> V | None:
+        return self._values.get(key)
+
+    def put(self, key: Hashable, value: V) -> None:
+        self._values[key] = value
+        self._values.move_to_end(key)
+        if len(self._values) > _MAX_RECENT:
+            self._values.popitem(last=False)
+
+
+class Reader(ABC):
+    """`now` is the moment of the frame being read, and `done` collects the work that has ended.
+
+    It is `distinct` once it has read something that no other run of its session can share.
+    """
+
+    backend: ClassVar[str]
+
+    def __init__(self, notes: Notes, cwd: Path) -> None:
+        self.notes = notes
+        self.now = Moment()
+        self.done: list[Call | Tool] = []
+        self.session: str | None = None
+        self.model: str | None = None
+        self.provider: str | None = None
+        self.ending: Ending | None = None
+        self.distinct = False
+        self.dispositions: Mapping[str, int] | None = None
+        self.open_tools: dict[Hashable, Tool] = {}
+        self._numbered = 0
+
+    @staticmethod
+    @abstractmethod
+    def recognises(frame: Frame) -> bool:
+        """True only for a frame that no other backend prints."""
+
+    @abstractmethod
+    def opens_another_run(self, frame: Frame) -> bool:
+        """As in a log that several runs were appended to."""
+
+    @abstractmethod
+    def read(self, frame: Frame) -> None: ...
+
+    def close(self) -> Ending:
+        self.done += self.open_tools.values()
+        self.open_tools.clear()
+        return self.ending or Ending(status=LOST, at=self.now, error_type=c.LOST)
+
+    def next_number(self) -> int:
+        self._numbered += 1
+        return self._numbered
+
+    def begin_tool(self, key: Hashable, name: str | None, tool_id: str | None) -> Tool:
+        if key in self.open_tools:
+            self.done.append(self.open_tools.pop(key))
+        elif len(self.open_tools) >= MAX_OPEN:
+            self.done.append(self.open_tools.pop(next(iter(self.open_tools))))
+        tool = self.open_tools[key] = Tool(number=self.next_number(), name=name, start=self.now, id=tool_id)
+        return tool
+
+    def end_tool(self, key: Hashable, status: str, duration: int | None = None) -> Tool | None:
+        if (tool := self.open_tools.pop(key, None)) is not None:
+            tool.end, tool.status, tool.duration = self.now, status, duration
+            tool.error_type = c.TOOL_ERROR if status == c.ERROR else None
+            self.done.append(tool)
+        return tool
+
+    def end_call(self, call: Call, *, last: bool = False) -> None:
+        self.done.append(call)
+        self.notes.call(call, self.provider, last=last)

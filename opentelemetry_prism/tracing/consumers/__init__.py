@@ -1,1 +1,0 @@
-"""What can listen to the content channel. Each works without the others."""
