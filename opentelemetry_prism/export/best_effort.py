@@ -8,7 +8,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 from opentelemetry_prism.export.batch_sender import notice_partial_success
 from opentelemetry_prism.export.endpoint import Endpoint
 from opentelemetry_prism.export.retry_policy import Answer, ExportError, Verdict, backoff
-from opentelemetry_prism.export.transport import OtlpTransport
+from opentelemetry_prism.export.transports.otlp import OtlpTransport
 from opentelemetry_prism.guard import notice, tell_listeners
 
 _ATTEMPTS = 3

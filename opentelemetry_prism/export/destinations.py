@@ -6,8 +6,9 @@ from functools import partial
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.export.endpoint import Endpoint, Signal, configured_endpoint
-from opentelemetry_prism.export.transport import OtlpTransport, Transport
 from opentelemetry_prism.export.transports.file import FileTransport, file_address
+from opentelemetry_prism.export.transports.interface import Transport
+from opentelemetry_prism.export.transports.otlp import OtlpTransport
 from opentelemetry_prism.journal.cursor import Address
 
 

@@ -21,7 +21,7 @@ AUTHORITY = trustme.CA()
 SEND_WITH_EACH = """
     import json, os
     from opentelemetry_prism.export.endpoint import Protocol, Signal, resolve
-    from opentelemetry_prism.export.transport import OtlpTransport
+    from opentelemetry_prism.export.transports.otlp import OtlpTransport
     for case in json.loads(os.environ["CASES"]):
         case = {name if name.islower() else f"OTEL_EXPORTER_OTLP_{name}": case[name] for name in case}
         os.environ.update(case)

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry_prism.export.best_effort import BestEffortSender
 from opentelemetry_prism.export.endpoint import Protocol, Signal, resolve
 from opentelemetry_prism.export.retry_policy import INSECURE, Verdict
-from opentelemetry_prism.export.transport import OtlpTransport
+from opentelemetry_prism.export.transports.otlp import OtlpTransport
 from tests.support.pipeline import emit, pipeline
 from tests.support.receiver import Receiver, Reply
 from tests.support.wiring import install

@@ -3,7 +3,7 @@
 from importlib.metadata import entry_points
 from typing import TypeVar
 
-from opentelemetry_prism.export.transport import SetupError
+from opentelemetry_prism.export.transports.interface import SetupError
 from opentelemetry_prism.guard import Guard
 
 T = TypeVar("T")

@@ -14,9 +14,9 @@ from opentelemetry_prism.export import retry_policy
 from opentelemetry_prism.export.endpoint import Endpoint, Signal
 from opentelemetry_prism.export.responses import read_success
 from opentelemetry_prism.export.retry_policy import Answer, Verdict
-from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.export.transports import grpc_settings
 from opentelemetry_prism.export.transports.credentials import from_provider
+from opentelemetry_prism.export.transports.interface import SetupError
 from opentelemetry_prism.version import __version__
 
 _METHODS = {

@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from opentelemetry_prism.export import retry_policy
 from opentelemetry_prism.export.endpoint import Endpoint
-from opentelemetry_prism.export.transport import SetupError
+from opentelemetry_prism.export.transports.interface import SetupError
 from opentelemetry_prism.guard import notice
 
 _HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+(%[\w.-]+)?", re.ASCII)

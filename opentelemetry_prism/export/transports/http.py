@@ -18,8 +18,8 @@ from opentelemetry_prism.export.endpoint import Endpoint, Protocol
 from opentelemetry_prism.export.otlp_json import to_json
 from opentelemetry_prism.export.responses import read_retry_after, read_success
 from opentelemetry_prism.export.retry_policy import Answer, Verdict, from_http_status
-from opentelemetry_prism.export.transport import SetupError
 from opentelemetry_prism.export.transports.credentials import from_provider
+from opentelemetry_prism.export.transports.interface import SetupError
 from opentelemetry_prism.export.transports.sockets import check_sockets_of
 from opentelemetry_prism.version import __version__
 

@@ -39,6 +39,12 @@ _consumers: list[Consumer] = []
 # Those that the variables turn on, and the settings that said so.
 _configured: list[Consumer] = []
 _config: settings.Settings | None = None
+_offered: dict[str, Callable[[settings.Settings], object]] = {}
+
+
+def offer(module: str, is_asked_for: Callable[[settings.Settings], object]) -> None:
+    """The module's `consume` listens while the settings ask for it, and is not imported before."""
+    _offered[module] = is_asked_for
 
 
 def enabled() -> bool:
@@ -84,13 +90,10 @@ def _follow(config: settings.Settings) -> None:
     global _config, _configured
     wanted: list[Consumer] = []
     settled = True
-    for name, asked_for in (
-        ("span_content", config.content_on_spans),
-        ("trajectory", config.trajectory_path),
-    ):
-        if asked_for and not config.disabled:
+    for module, is_asked_for in _offered.items():
+        if is_asked_for(config) and not config.disabled:
             try:
-                wanted.append(late_imports.load(f"tracing.content.{name}").consume)
+                wanted.append(late_imports.load(module).consume)
             except Exception as error:  # noqa: BLE001
                 report("A content consumer", error)
                 settled = settled and not late_imports.lacks_descriptor(error)

@@ -3,33 +3,16 @@
 import os
 import time
 from contextlib import nullcontext
-from typing import Protocol as Interface
 
 from opentelemetry_prism.export.endpoint import Endpoint, Protocol
 from opentelemetry_prism.export.retry_policy import NO_DESCRIPTOR, Answer, Verdict
+from opentelemetry_prism.export.transports.interface import Connection, SetupError
 from opentelemetry_prism.forks import fork_waits, importing
 from opentelemetry_prism.late_imports import lacks_descriptor, require_descriptors
 
 _MAX_TIMEOUT_FACTOR = 8
 # Short of descriptors, gRPC aborts the process.
 _DESCRIPTORS_FOR_HTTP, _DESCRIPTORS_FOR_GRPC = 2, 16
-
-
-class Transport(Interface):
-    def send(self, body: bytes, items: int) -> Answer:
-        """`body` is an OTLP export request in protobuf, with `items` spans or records."""
-
-    def close(self) -> None: ...
-
-
-class Connection(Interface):
-    def post(self, body: bytes, timeout: float | None) -> Answer: ...
-
-    def close(self) -> None: ...
-
-
-class SetupError(Exception):
-    """The settings do not allow a connection. The message is safe to show."""
 
 
 class OtlpTransport:
