@@ -156,9 +156,10 @@ _DETAIL_COUNTS = frozenset(names.USAGE_DETAILS)
 
 _DIGITS = re.compile("[0-9]{1,18}")
 
+NAMING_KEYS = (*_KIND_KEYS, *(key for keys in _NAME_KEYS.values() for key in keys), *_PROVIDER_KEYS)
 # All that an operation is read from, but for its usage.
 _SHAPE_KEYS = (
-    *dict.fromkeys([*_KIND_KEYS, *(key for keys in _NAME_KEYS.values() for key in keys), *_PROVIDER_KEYS]),
+    *dict.fromkeys(NAMING_KEYS),
     *(names.TOOL_SERVED, names.ATTEMPT, names.CALL_WRAPPER, names.CALL_NESTED, "logfire.span_type"),
     names.NODE_KIND,
 )

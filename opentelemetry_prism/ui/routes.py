@@ -1,7 +1,6 @@
 """The routes. Each answers what the command of the same name prints."""
 
 import functools
-import math
 import os
 import threading
 from collections.abc import Callable
@@ -18,26 +17,23 @@ from starlette.routing import Mount, Route
 from opentelemetry_prism import settings, timeline
 from opentelemetry_prism.export.dump import dump
 from opentelemetry_prism.journal.reader import read_spans
-from opentelemetry_prism.store import search
 from opentelemetry_prism.store.catching_up import Progress
 from opentelemetry_prism.store.filters import QuestionError
-from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED
-from opentelemetry_prism.timeline import documents
 from opentelemetry_prism.timeline.journal import Journal
 from opentelemetry_prism.timeline.shapes import VERSION, Alerts, Window
 from opentelemetry_prism.timeline.windows import DEFAULT_WINDOW_MS, WindowError, bounds
 from opentelemetry_prism.ui import assets
 from opentelemetry_prism.ui.access import Access, ReadOnly
-from opentelemetry_prism.ui.queries import filters, flag, limit, number
+from opentelemetry_prism.ui.queries import flag, number
+from opentelemetry_prism.ui.runs import RUN_ROUTES, on_disk
 from opentelemetry_prism.ui.trajectories import Trajectories
 
 _MAX_TRACKERS = 32
 
 
 class _Timeline:
-    def __init__(self, directory: str | os.PathLike[str] | None, progress: Progress | None) -> None:
-        in_memory = directory is None and settings.load().directory is None
-        self._journal = None if in_memory else replace(timeline.open_journal(directory), progress=progress)
+    def __init__(self, journal: Journal | None) -> None:
+        self._journal = journal
         # One for each length of window, or two readers would open and resolve each other's alerts.
         self._tracker = functools.lru_cache(_MAX_TRACKERS)(lambda _: timeline.AlertTracker())
         self._folding = threading.Lock()
@@ -61,7 +57,7 @@ class _Timeline:
 
     def export(self, request: Request) -> Response:
         query = request.query_params
-        spans = read_spans(self._on_disk().directory)
+        spans = read_spans(on_disk(self._journal).directory)
         pieces = dump(
             spans,
             names=flag(request, "names") or settings.load().export_names,
@@ -70,34 +66,10 @@ class _Timeline:
         )
         return StreamingResponse(pieces, media_type="application/json")
 
-    def runs(self, request: Request) -> object:
-        listing = self._on_disk().runs(
-            sort=request.query_params.get("sort") or "started",
-            limit=limit(request, DEFAULT_LISTED, MAX_LISTED),
-            offset=math.floor(number(request, "offset") or 0),
-            **filters(request),
-        )
-        return listing.to_dict()
-
-    def stats(self, request: Request) -> object:
-        by, compare = request.query_params.get("by", ""), flag(request, "compare")
-        return self._on_disk().stats(by, compare=compare, **filters(request)).to_dict()
-
-    def run(self, request: Request) -> object:
-        try:
-            return documents.run_document(self._on_disk()._find(request.path_params["id"]))
-        except search.RunLookupError as error:
-            raise HTTPException(404, str(error)) from error
-
     def _watched(self, request: Request) -> tuple[Window, Alerts]:
         with self._folding:
             window = self.window(request)
             return window, self._tracker(window["window_ms"]).update(window)
-
-    def _on_disk(self) -> Journal:
-        if self._journal is None:
-            raise HTTPException(400, "OTEL_PRISM_DIR keeps the journal in memory, where runs are not listed.")
-        return self._journal
 
 
 def build(
@@ -106,7 +78,9 @@ def build(
     trajectories: Path | None,
     progress: Progress | None = None,
 ) -> Starlette:
-    source, recorded = _Timeline(directory, progress), Trajectories(trajectories)
+    in_memory = directory is None and settings.load().directory is None
+    journal = None if in_memory else replace(timeline.open_journal(directory), progress=progress)
+    source, recorded = _Timeline(journal), Trajectories(trajectories)
     serves = {"trajectories": trajectories is not None}
 
     def api(path: str, answer: Callable[[Request], object], *, content: bool = False) -> Route:
@@ -129,9 +103,7 @@ def build(
             api(f"timeline/{name}", getattr(source, name))
             for name in ("window", "health", "alerts", "digest", "export")
         ),
-        api("runs", source.runs),
-        api("runs/{id:path}", source.run),
-        api("stats", source.stats),
+        *(api(path, functools.partial(answer, journal)) for path, answer in RUN_ROUTES.items()),
         api("trajectories", recorded.runs, content=True),
         api("trajectories/{id:path}", recorded.run, content=True),
         api("panel/trajectory", recorded.card, content=True),

@@ -68,7 +68,7 @@ def test_metadata_stays_on_another_librarys_span():
         "ai.usage.promptTokens": 9,
     }
     given |= {"http.route": "/a b", "db.query.text": "SELECT 1", "code.file.path": "/a.py", "app.team": "A B"}
-    given |= dict.fromkeys(readers.OPERATION_KEYS, "Meta/Llama 3")
+    given |= dict.fromkeys(readers.NAMING_KEYS, "Meta/Llama 3")
     assert kept("acme", given) == given
 
 
