@@ -5,7 +5,7 @@ from importlib.metadata import distributions
 
 import pytest
 
-from opentelemetry_prism.timeline.dialects import Kind, read_operation
+from opentelemetry_prism.model.dialects import Kind, read_operation
 from tests.frameworks.program import latest_metrics, replies, running
 from tests.support.model_server import ModelServer, Reply, Usage
 from tests.support.otlp import attributes

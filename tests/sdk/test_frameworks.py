@@ -10,10 +10,10 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.model.dialects import read_operation
 from opentelemetry_prism.sdk import framework_spans
 from opentelemetry_prism.sdk.framework_meters import JoiningMeterProvider
 from opentelemetry_prism.testing import in_memory_telemetry
-from opentelemetry_prism.timeline.dialects import read_operation
 from tests.frameworks.program import latest_metrics
 from tests.support.otlp import attributes
 from tests.support.processes import otel_prism_json, run_app

@@ -16,8 +16,8 @@ from opentelemetry_prism.export.endpoint import (
 )
 from opentelemetry_prism.export.retry_policy import Verdict
 from opentelemetry_prism.export.status import describe_filtered, journal_status
-from opentelemetry_prism.libraries import FRAMEWORKS
 from opentelemetry_prism.export.transports.otlp import OtlpTransport
+from opentelemetry_prism.libraries import FRAMEWORKS
 from opentelemetry_prism.pricing import own_prices
 from opentelemetry_prism.sdk.diagnosis.coverage import libraries
 from opentelemetry_prism.sdk.diagnosis.findings import Finding, Level
