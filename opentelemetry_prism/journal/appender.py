@@ -66,6 +66,15 @@ class Appender:
             data = self._write([entry], now)
         self._room -= len(data)
 
+    def show_life(self, now: int, any_open: Entry) -> None:
+        """A span that is later found to be lost ends at the last record of its process."""
+        data = frame(Kind.ALIVE, 0, now, b"")
+        if len(data) > self._room or now > self._expires:
+            self._rotate(now, any_open)
+        else:
+            self.slot.append(data)
+            self._room -= len(data)
+
     def _rotate(self, now: int, entry: Entry) -> None:
         # A segment whose first write failed is tried again, so that a full disk does not collect empty files.
         segment = max(self.segment + 1, now // _MILLISECOND) if self._begun else self.segment

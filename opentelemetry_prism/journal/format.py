@@ -38,6 +38,7 @@ class Kind(IntEnum):
     CURSOR = 6  # Only in cursor files.
     TALLY = 7
     HOST = 8
+    ALIVE = 9
 
 
 class Record(NamedTuple):

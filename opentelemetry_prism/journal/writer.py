@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from opentelemetry_prism.guard import notice, report, tell_listeners
+from opentelemetry_prism.journal import ticks
 from opentelemetry_prism.journal.acquire_slot import acquire_slot
 from opentelemetry_prism.journal.appender import Appender, Entry
 from opentelemetry_prism.journal.cursor import Address, Cursor, Position, Role
@@ -50,6 +51,7 @@ class Writer:
         self._open: dict[bytes, Entry] = {}
         self._recent = RecentIds(_REMEMBERED_IDS)
         self._begun: Entry | None = None
+        self._ticking: object = None
         self._work: WorkQueue[Entry | Callable[[], None]] = WorkQueue(
             self._do, _PATIENCE_SECONDS, repeat=True
         )
@@ -77,6 +79,18 @@ class Writer:
             with suppress(OSError):
                 mark_settled(self._disk)
             self._release_disk()
+
+    def _tick(self, turn: object) -> bool:
+        self._work.do(self._show_life)
+        return self._ticking is turn
+
+    def _show_life(self) -> None:
+        """The ticks stop while nothing is open, and the next span starts them again."""
+        if not self._open:
+            self._ticking = None
+        elif self._disk_appender:
+            with suppress(OSError):  # The next span meets the same fault, and deals with it.
+                self._disk_appender.show_life(time.time_ns(), next(iter(self._open.values())))
 
     def _do(self, work: Entry | Callable[[], None]) -> None:
         try:
@@ -106,6 +120,9 @@ class Writer:
                 if len(self._open) >= _MAX_OPEN_SPANS:
                     del self._open[next(iter(self._open))]
                 self._open[span_id] = work
+                if self._ticking is None:
+                    self._ticking = turn = object()
+                    ticks.start(partial(self._tick, turn))
         except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
             report("Writing the journal", error)
             if isinstance(work, tuple) and work.kind is _SPAN:
