@@ -82,36 +82,39 @@ def named(telemetry, name):
     return [span for span in telemetry.spans if span.name.endswith(f" {name}")]
 
 
-def passes(span):
+def passes(telemetry, name):
     keys = ("prism.iteration.index", "prism.iteration.status")
-    return [tuple(map(event.attributes.get, keys)) for event in span.events]
+    return [tuple(map(span.attributes.get, keys)) for span in named(telemetry, name)]
 
 
 def errors(telemetry):
     return [span.name for span in telemetry.spans if not span.status.is_ok]
 
 
-def test_a_loop_is_one_span_with_an_iteration_for_each_pass(telemetry, invoke):
+def test_each_pass_of_a_loop_is_a_span(telemetry, invoke):
     graph = line(first=add, again=add).add_node("last", add)
     graph.add_conditional_edges("again", lambda state: "again" if state["n"] < 4 else "last")
     assert invoke(graph.compile(), {"n": 0}) == {"n": 5}
-    (first,), (again,), (last,) = (named(telemetry, name) for name in ("first", "again", "last"))
-    assert passes(again) == [(0, "finished"), (1, "finished"), (2, "finished")]
-    assert again.attributes["prism.node.iterations"] == 3
-    assert passes(first) == passes(last) == []
-    assert first.end_time <= again.start_time < again.end_time <= last.start_time
+    assert passes(telemetry, "again") == [(0, "finished"), (1, "finished"), (2, "finished")]
+    assert passes(telemetry, "first") == passes(telemetry, "last") == [(0, "finished")]
+    for span in named(telemetry, "again"):
+        assert span.attributes["prism.iteration.duration"] == (span.end_time - span.start_time) / 1e9
+        assert not span.events
 
 
-def test_a_node_outside_any_loop_ends_before_the_graph_does(telemetry):
-    graph = line(first=add, second=lambda state: {"n": len(named(telemetry, "first"))})
-    assert graph.compile().invoke({"n": 0}) == {"n": 2}
+def test_a_pass_has_ended_when_the_next_node_runs(telemetry):
+    ended = []
+    graph = line(plan=add, fetch=lambda state: ended.append(len(named(telemetry, "plan"))) or {})
+    graph.add_conditional_edges("fetch", lambda state: "plan" if state["n"] < 3 else END)
+    graph.compile().invoke({"n": 0})
+    assert ended == [1, 2, 3]
 
 
-def test_a_loop_with_no_declared_edge_is_folded_from_its_second_pass(telemetry):
+def test_a_loop_with_no_declared_edge_is_numbered_too(telemetry):
     line(
         jump=lambda state: Command(update={"n": 1}, goto="jump" if state["n"] < 2 else END)
     ).compile().invoke({"n": 0})
-    assert [passes(span) for span in named(telemetry, "jump")] == [[], [(1, "finished"), (2, "finished")]]
+    assert passes(telemetry, "jump") == [(0, "finished"), (1, "finished"), (2, "finished")]
 
 
 def test_a_failed_pass_fails_its_node_and_no_other(telemetry):
@@ -119,7 +122,7 @@ def test_a_failed_pass_fails_its_node_and_no_other(telemetry):
     with pytest.raises(ZeroDivisionError):
         graph.compile(name="g").invoke({"n": 0})
     assert statuses(telemetry) == {"good": "finished", "bad": "failed", "g": "failed"}
-    assert passes(*named(telemetry, "bad")) == [(0, "finished"), (1, "failed")]
+    assert passes(telemetry, "bad") == [(0, "finished"), (1, "failed")]
 
 
 def test_the_recursion_limit_is_exhaustion(telemetry, invoke):
@@ -298,7 +301,9 @@ def test_the_example_shows_its_loop_branches_and_model_calls(server):
     shown = otel_prism("show").stdout
     rows = [line.split() for line in shown.splitlines() if "─" in line]
     names = [row[row.index("node") + 1] if "node" in row else "chat" for row in rows]
-    assert names[:4] == ["brief", "draft", "chat", "chat"]
-    assert sorted(names[4:]) == ["check_length", "check_tone", "review"]
+    assert names[0] == "brief"
+    for one_round in (names[1:6], names[6:]):
+        assert one_round[:2] == ["draft", "chat"]
+        assert sorted(one_round[2:]) == ["check_length", "check_tone", "review"]
     for fact in ("slogan succeeded", "session slogans", "2 model calls", "Tokens: 60 in, 24 out"):
         assert fact in shown

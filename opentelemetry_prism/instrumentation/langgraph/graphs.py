@@ -12,8 +12,7 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.calls import Call
-from opentelemetry_prism.instrumentation.langgraph import cycles
-from opentelemetry_prism.instrumentation.langgraph.loops import LoopNode
+from opentelemetry_prism.instrumentation.langgraph.loops import Pass
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords
 from opentelemetry_prism.instrumentation.unfinished import cancel_at_exit
 from opentelemetry_prism.tracing import content, contexts
@@ -36,29 +35,11 @@ class Agent(Run):
 class Graph(Workflow):
     def __init__(self, graph: Any) -> None:
         super().__init__(graph.name)
-        self._cycles = cycles.of(graph)
         self._passes: Counter[str] = Counter()
-        self._loops: dict[str, LoopNode] = {}
 
-    def begin_pass(self, name: str) -> LoopNode | None:
-        """The node's shared span, or None for a node that is not expected to run again."""
-        index = self._passes[name]
+    def next_pass(self, name: str) -> Pass:
         self._passes[name] += 1
-        if not index and (self._cycles is None or name not in self._cycles):
-            return None
-        node = self._loops.get(name)
-        if node is None or not node.is_open:
-            node = self._loops[name] = LoopNode(name).start()
-        node.begin_pass(index)
-        return node
-
-    def _conclude(self, ended_at: int) -> None:
-        # However the graph ends, a node that is between passes had finished.
-        while self._loops:
-            node = self._loops.popitem()[1]
-            if node.idle_since is not None:
-                node.end(None, node.idle_since)
-        super()._conclude(ended_at)
+        return Pass(name, self._passes[name] - 1)
 
 
 class GraphStep(Call[Run]):

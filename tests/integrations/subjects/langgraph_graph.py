@@ -72,6 +72,8 @@ class SUBJECT(Subject):
         invoke_workflow writer
           prism.workflow.node draft
             chat gpt-test
+          prism.workflow.node count
+          prism.workflow.node draft
             chat gpt-test
           prism.workflow.node count
           prism.workflow.node search
