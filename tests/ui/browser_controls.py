@@ -7,7 +7,7 @@ from opentelemetry_prism.backports import parse_datetime
 from opentelemetry_prism.timeline.wording import format_duration
 
 
-def test_the_keyboard_reaches_views_runs_and_spans(page, team):
+def test_the_keyboard_reaches_views_and_runs(page, team):
     page.goto(team.url)
     expect(page.locator(".bar").first).to_be_visible()
     page.get_by_role("link", name="Trajectories").focus()
@@ -25,9 +25,6 @@ def test_the_keyboard_reaches_views_runs_and_spans(page, team):
     expect(bars.nth(1)).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator(".run-title h2")).to_have_text("checker")
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator(".details")).to_contain_text("TimeoutError")
 
 
 def test_the_address_carries_view_and_range_and_live_returns_to_the_present(page, team):

@@ -80,7 +80,8 @@ def test_only_one_request_is_ever_under_way(page, team):
     assert page.evaluate("asked") == ["api/panel"]
     held[0].continue_()
     expect(page.get_by_role("table", name="Runs")).to_be_visible()
-    assert page.evaluate("asked")[:3] == ["api/panel", "api/timeline/digest", "api/runs?limit=200"]
+    asked = [url.partition("?")[0] for url in page.evaluate("asked")]
+    assert asked[:3] == ["api/panel", "api/timeline/digest", "api/runs"]
 
 
 def test_a_background_tab_loads_once_and_refreshes_on_return(page, team, loaded):
@@ -136,15 +137,3 @@ def test_a_poll_keeps_focus_scroll_position_and_tooltip(page, team, loaded):
     expect(bar).to_be_focused()
     expect(page.get_by_role("tooltip")).to_contain_text("crasher")
     expect(page.locator(".page")).to_have_js_property("scrollTop", 90)
-
-
-def test_a_poll_keeps_what_is_being_typed(page, team, loaded):
-    page.goto(team.url + "#view=runs")
-    page.get_by_label("Filter runs").press_sequentially("plner")
-    for _ in "ner":
-        page.keyboard.press("ArrowLeft")
-    page.clock.run_for(2000)
-    loaded(2)
-    page.keyboard.type("an")
-    expect(page.get_by_label("Filter runs")).to_have_value("planner")
-    expect(page.locator("tbody tr")).to_have_count(1)

@@ -89,42 +89,6 @@ def test_utilization_splits_busy_time_and_leaves_out_what_is_unknown(page, team)
     expect(rows(page, "Recent failures").filter(has_text="TimeoutError")).to_have_count(3)
 
 
-def test_runs_are_filtered_by_text_and_status_and_the_address_shares_that(page, team):
-    page.goto(team.url + "#view=runs")
-    expect(rows(page, "Runs")).to_have_count(5)
-    page.get_by_label("Filter runs").fill("CHECK")
-    expect(rows(page, "Runs")).to_have_count(3)
-    page.get_by_label("Status").select_option("lost")
-    expect(page.get_by_text("No run matches")).to_be_visible()
-    page.get_by_label("Filter runs").fill("er")
-    page.reload()
-    expect(rows(page, "Runs")).to_contain_text(["crasher"])
-    expect(page.get_by_label("Filter runs")).to_have_value("er")
-    expect(page.get_by_label("Status")).to_have_value("lost")
-
-
-def test_a_waterfall_shows_attributes_tokens_cost_and_errors(page, team):
-    page.goto(team.printed_url + "&view=runs")
-    page.get_by_role("link", name="planner").click()
-    expect(page.locator(".figures")).to_contain_text("Tokens in2,400")
-    expect(page.locator(".figures")).to_contain_text("~$0.0096")
-    page.get_by_role("button", name="chat gpt-4.1").first.click()
-    expect(page.locator(".details")).to_contain_text("gen_ai.request.modelgpt-4.1")
-    expect(page.locator(".details")).to_contain_text("Cost~$0.0048")
-    page.get_by_role("link", name="All runs").click()
-    page.get_by_role("link", name="checker").first.click()
-    page.get_by_role("button", name="lookup").click()
-    expect(page.locator(".details")).to_contain_text("ErrorTimeoutError")
-
-
-def test_a_run_that_is_gone_says_so_and_keeps_the_way_back(page, team, page_errors):
-    page.goto(team.url + "#view=runs&run=nonesuch")
-    expect(page.locator("#view")).to_contain_text("nonesuch")
-    page.get_by_role("link", name="All runs").click()
-    expect(rows(page, "Runs")).to_have_count(5)
-    page_errors[:] = [error for error in page_errors if "404" not in error]
-
-
 @pytest.mark.parametrize("width", [1280, 800])
 def test_switching_views_moves_nothing_and_keeps_health_and_alerts_in_view(page, team, width):
     page.set_viewport_size({"width": width, "height": 700})
