@@ -11,6 +11,7 @@ from opentelemetry_prism.model.costs import UNITS
 from opentelemetry_prism.model.dialects import Kind, count, text
 from opentelemetry_prism.model.records import known
 from opentelemetry_prism.model.spans import OPEN, Span
+from opentelemetry_prism.runs.remarks import remarks
 from opentelemetry_prism.runs.roots import Run, arrange, runs_among
 from opentelemetry_prism.runs.shares import shares
 from opentelemetry_prism.runs.summaries import Counts, count_steps, exhaustion
@@ -28,8 +29,8 @@ class Row(NamedTuple):
     span_id: str
     parent_id: str | None
     start: int
-    # For a window: when it ended or was answered, the agent that it is or is under, the keys of the figure
-    # and of the request that it counts as, and the nearest delegation above it.
+    # For a window: when it ended or was answered, the agent that it is or is under (or else the outermost
+    # workflow), the keys of the figure and of the request that it counts as, and the nearest delegation above.
     finish: int
     lane: str | None
     figure: str | None
@@ -134,6 +135,8 @@ def _aboves(forest: list[Node]) -> dict[Node, _Above]:
             if kind is Kind.AGENT:
                 name = lanes.name_of(span)
                 above = _Above(lanes.agent_lane(name, span), name or None, above.delegation, node)
+            elif kind is Kind.WORKFLOW and not above.lane:
+                above = _Above(lanes.workflow_lane(span), None, above.delegation, node, above.cut_off)
             elif kind is Kind.DELEGATION:
                 above = above._replace(delegation=span.span_id)
             passed[depth + 1 :] = [above]
@@ -164,7 +167,7 @@ def _row(
     calls: list[Span],
     details: dict[str, Any] | None,
 ) -> Row:
-    """`calls` are an agent's own model calls, and `details` what a root says of its run."""
+    """`calls` are an agent's or a workflow's own model calls, and `details` what a root says of its run."""
     span = by_id[node.span.span_id]
     operation, status, duration = span.operation, span.status, span.duration_ns
     kind, subject, model = operation.kind, operation.name, operation.model
@@ -174,6 +177,7 @@ def _row(
     step = kind.value if counts is _NO_COUNTS else counts.kind  # Only a run has steps.
     counted = step in ("attempt", "tool") or kind is Kind.AGENT
     figure = request = label = None
+    in_agent = lane is not None and not lanes.is_workflow(lane)
     own_id = Run((node,)).id if details is not None or kind in AGENT_KINDS else None
     if kind is Kind.MODEL:
         if counted:  # Outside agents, a call counts once however often it is tried.
@@ -187,17 +191,22 @@ def _row(
         agent = lanes.name_of(span) or None
         lane, label = lanes.agent_lane(agent, span), lanes.local_name(span, c.AGENT_LABEL)
         figure = f"{lanes.RUNS}\t{lane}\t{status}"
-        request = None if above.lane else f"{lanes.REQUESTS}\t{lanes.YOU}\t{lane}\trun"
+        request = None if in_agent else lanes.request_key(lanes.YOU, lane, "run", status)
         if not model and len(called := {call.operation.model for call in calls}) == 1:
             model = called.pop()
         drawn = known(id=span.run_id, group=lanes.group_lane(span), model=_last_model(calls))
-        details = (details or {}) | drawn
-    elif kind is Kind.DELEGATION and lane:
-        request = f"{lanes.REQUESTS}\t{lane}\t{lanes.agent_lane(lanes.name_of(span), span)}\tdelegation"
+        details = (details or {}) | drawn | known(imported=span.attributes.get(c.IMPORTED))
+    elif kind is Kind.WORKFLOW and not lane:
+        lane = lanes.workflow_lane(span)
+        figure, request = f"{lanes.RUNS}\t{lane}\t{status}", lanes.request_key(lanes.YOU, lane, "run", status)
+        details = (details or {}) | known(id=span.run_id, model=_last_model(calls))
+    elif kind is Kind.DELEGATION and lane and in_agent:
+        request = lanes.request_key(lane, lanes.agent_lane(lanes.name_of(span), span), "delegation", status)
     elif span.name == c.MESSAGE_REQUEST_SPAN and span.end_ns is not None:
-        parties = "\t".join(lanes.party(span, key) for key in (c.MESSAGE_SENDER, c.MESSAGE_RECIPIENT))
-        request = f"{lanes.REQUESTS}\t{parties}\tmessage"
+        sender, recipient = (lanes.party(span, key) for key in (c.MESSAGE_SENDER, c.MESSAGE_RECIPIENT))
+        request = lanes.request_key(sender, recipient, "message")
         finish, details = _answer(node, start)
+    details = remarks(span) or None if details is None else details
     return tuple.__new__(
         Row,
         (
