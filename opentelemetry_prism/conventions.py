@@ -197,6 +197,8 @@ FIRST_ATTEMPT = "prism.call.first_attempt"
 CALL_NESTED = "prism.call.nested"
 # True on a span whose times only place it: its source gave no duration. Readers show none.
 UNTIMED = "prism.untimed"
+# True on an imported run that has not ended.
+IMPORTED = "prism.imported"
 # True on a server's span for a tool call. Readers count the caller's span, not this one.
 TOOL_SERVED = "prism.tool.served"
 

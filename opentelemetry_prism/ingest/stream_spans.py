@@ -44,6 +44,7 @@ class RunSpans:
             c.AGENT_NAME: self._agent,
             c.PROVIDER: self._run.reader.provider,
             c.REQUEST_MODEL: _name(self._run.reader.model),
+            c.IMPORTED: ending is None or None,
         }
         if ending is not None:
             attributes |= _usage(RUN_KEYS, ending.tokens or Tokens(), ending.uncounted_output)
