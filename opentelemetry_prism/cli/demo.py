@@ -4,7 +4,6 @@ import itertools
 import os
 import shlex
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,26 +11,54 @@ import click
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import settings
-from opentelemetry_prism.cli.options import dir_option
-
-# Without the working folder on its path, whose modules could hide ours. Python 3.10 has no -P.
-_CRASH = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "from opentelemetry_prism.cli.demo_team import crash; crash()"
-)
+from opentelemetry_prism.cli.options import journal_directory, optional_dir_option
 
 
 @click.command()
 @click.option("--live", is_flag=True, help="Keep the team working in real time, until Ctrl-C.")
-@dir_option
-def demo(live: bool, directory: Path) -> None:
+@click.option("--week", is_flag=True, help="Invent a week of runs and spend, in a directory of its own.")
+@optional_dir_option
+def demo(live: bool, week: bool, directory: Path | None) -> None:
     """Trace a small agent team. Needs no key and no server.
 
     The model is scripted, and plays a quarter of an hour at once. The spans go through the real pipeline:
-    into the journal, and to the OTLP endpoint if one is set.
+    into the journal, and to the OTLP endpoint if one is set. Those of --week are never sent anywhere.
     """
+    if live and week:
+        raise click.UsageError("--week writes a history and ends, so it cannot go with --live.")
+    if week:
+        _week(directory)
+    else:
+        _team(journal_directory(directory), live=live)
+
+
+def _week(named: Path | None) -> None:
+    from opentelemetry_prism.cli.demo_week import write_week
+
+    directory, own = journal_directory(named), settings.load().directory
+    if own and directory.resolve() == own.resolve():
+        directory /= "demo-week"
+    click.echo(f"Inventing a week of runs in {directory}. Its spend is made up, and is never exported.")
+    write_week(directory)
+    where = f"--dir {shlex.quote(str(directory))}"
+    _print_next(
+        {
+            f"otel-prism ui {where}": "see its runs and cost in the panel",
+            f"otel-prism stats --by model {where}": "see what each model cost",
+        }
+    )
+
+
+def _print_next(steps: dict[str, str]) -> None:
+    click.echo("\nNext:")
+    for command, purpose in steps.items():
+        click.echo(f"  {command:<{max(map(len, steps))}}  # {purpose}")
+
+
+def _team(directory: Path, *, live: bool) -> None:
     # Imported here, since `otel-prism --help` loads this module too.
     from opentelemetry_prism.cli import demo_team
+    from opentelemetry_prism.cli.demo_week import python_call
     from opentelemetry_prism.cli.run_view import print_run
     from opentelemetry_prism.runs.roots import find_runs
 
@@ -43,7 +70,7 @@ def demo(live: bool, directory: Path) -> None:
     settings.current.cache_clear()
 
     click.echo("Running a team on a scripted model: its tokens and times are made up, the tracing is real.")
-    crashing = [sys.executable, "-c", _CRASH]
+    crashing = python_call("demo_team", "crash()")
     subprocess.run(crashing, env=os.environ | {"OTEL_METRICS_EXPORTER": "none"}, capture_output=True)
     prism.configure(service_name=demo_team.SERVICE, instrument=False)
     trace_id = demo_team.play_history()
@@ -61,9 +88,7 @@ def demo(live: bool, directory: Path) -> None:
         "otel-prism run -- python your_agent.py": "trace your own program",
         f"otel-prism show{where}": "see the last run",
     }
-    click.echo("\nNext:")
-    for command, purpose in steps.items():
-        click.echo(f"  {command:<{max(map(len, steps))}}  # {purpose}")
+    _print_next(steps)
     if live:
         click.echo("\nThe team works on. Ctrl-C stops it.")
         with suppress(KeyboardInterrupt):

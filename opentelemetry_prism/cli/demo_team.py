@@ -53,9 +53,15 @@ class Script:
             scope.end(error, min(self.now, time.time_ns()))
 
     def ask_model(
-        self, says: str, seconds: float, tokens: int, cached: int | None = None, attempt: int = 1
+        self,
+        says: str,
+        seconds: float,
+        tokens: int,
+        cached: int | None = None,
+        attempt: int = 1,
+        model: tuple[str, str] = (_MODEL, "scripted"),
     ) -> None:
-        with self.during(prism.model_call(_MODEL, provider="scripted", attempt=attempt)) as call:
+        with self.during(prism.model_call(*model, attempt=attempt)) as call:
             self.wait(seconds)
             call.set_usage(tokens + self._random.randrange(90), self._random.randrange(40, 240), cached)
             call.set_reply(says)

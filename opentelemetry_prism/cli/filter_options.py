@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from opentelemetry_prism.cli.periods import duration, to_option
-from opentelemetry_prism.store.filters import NAMES, STATUSES, QuestionError
+from opentelemetry_prism.store.filters import LACKABLE, NAMES, STATUSES, QuestionError
 
 
 def _not_empty(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -35,6 +35,7 @@ _OPTIONS = (
     _text_option("--tool", help="Only runs that used this tool."),
     click.option("--rating", type=float, metavar="N", help="Only runs that were given this rating."),
     _text_option("--search", metavar="TEXT", help="In an id, name, label, model, tool or error type."),
+    _text_option("--without", metavar="KEY", help=f"Only runs that lack one of: {', '.join(LACKABLE)}."),
 )
 
 

@@ -24,9 +24,18 @@ _CONDITIONS = {
     **{name: f"runs.{name} = :{name}" for name in ("session", "user", "tenant")},
     **{name: _USED.format(name) for name in _USES},
     "rating": "runs.id IN (SELECT run FROM feedback WHERE rating = :rating)",
-    "search": "instr(runs.words, :search)",
+    "search": "instr(runs.words, :search{0})",
 }
-NAMES = tuple(_CONDITIONS)
+# The runs behind the row of `stats` that has no key.
+_LACKS = {
+    **{name: f"runs.{name} IS NULL" for name in ("user", "tenant", "session", "service", "host")},
+    "version": "runs.service_version IS NULL",
+    "model": "runs.id IN (SELECT run FROM uses WHERE kind = 'model' AND name = '')",
+    "agent": "runs.id IN (SELECT run FROM uses WHERE kind IN ('model', 'agent') AND agent = '')",
+}
+LACKABLE = tuple(_LACKS)
+_MAX_SEARCHES = 32
+NAMES = (*_CONDITIONS, "without")
 
 
 class QuestionError(ValueError):
@@ -53,7 +62,7 @@ class Filters:
         cls, last: str | float | timedelta | None = None, to: float | datetime | None = None, **values: Any
     ) -> "Filters":
         """As a number, `last` is milliseconds and `to` Unix milliseconds."""
-        if unknown := sorted(values.keys() - _CONDITIONS.keys()):
+        if unknown := sorted(values.keys() - set(NAMES)):
             raise TypeError(f"There is no filter {unknown[0]!r}. Choose from: last, to, {', '.join(NAMES)}.")
         if isinstance(last, str | timedelta):
             last = parse_duration(last) if isinstance(last, str) else last.total_seconds() * 1000
@@ -71,7 +80,8 @@ class Filters:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return self.values | {"start": self.start or 0, "end": OPEN if self.end is None else self.end}
+        texts = {f"search{index}": text for index, text in enumerate(self.values.get("search", ()))}
+        return self.values | texts | {"start": self.start or 0, "end": OPEN if self.end is None else self.end}
 
     @property
     def fit_hours(self) -> bool:
@@ -83,9 +93,15 @@ class Filters:
         `run_by_run` is for a query that stops early, and should not list all the matches first.
         """
         parts = [f"{start} BETWEEN :start AND :end"] if start and self.end is not None else []
-        parts += (
-            _USED_BY_THIS.format(x) if run_by_run and x in _USES else _CONDITIONS[x] for x in self.values
-        )
+        for name, value in self.values.items():
+            if name == "search":
+                parts += map(_CONDITIONS[name].format, range(len(value)))
+            elif name == "without":
+                parts.append(_LACKS[value])
+            else:
+                parts.append(
+                    _USED_BY_THIS.format(name) if run_by_run and name in _USES else _CONDITIONS[name]
+                )
         if self.values.get("status", "succeeded") != "succeeded":
             parts.append("runs.status != 'succeeded'")  # Lets SQLite use the index of such runs.
         return " AND ".join(parts) or "1"
@@ -97,9 +113,21 @@ def _checked(name: str, value: Any) -> object:
             if math.isfinite(rating := float(value)):
                 return rating
         raise QuestionError("rating must be a number.")
+    if name == "search":
+        texts = value if isinstance(value, list | tuple) else [value]
+        if len(texts) > _MAX_SEARCHES:
+            raise QuestionError(f"search takes up to {_MAX_SEARCHES} texts.")
+        return tuple(_text(name, each).strip().casefold() for each in texts)
+    text = _text(name, value)
+    if name == "without" and text not in _LACKS:
+        raise QuestionError(f"without cannot be {value!r}. Choose from: {', '.join(_LACKS)}.")
+    if name == "status" and (text := text.strip().lower()) not in (*STATUSES, "blocked", "skipped"):
+        raise QuestionError(f"There is no status {value!r}. Choose from: {', '.join(STATUSES)}.")
+    return text
+
+
+def _text(name: str, value: object) -> str:
     text = str(value).encode(errors="replace").decode()
     if not text.strip():
         raise QuestionError(f"{name} is empty. Give a value, or leave it out.")
-    if name == "status" and (text := text.strip().lower()) not in (*STATUSES, "blocked", "skipped"):
-        raise QuestionError(f"There is no status {value!r}. Choose from: {', '.join(STATUSES)}.")
-    return text.strip().casefold() if name == "search" else text
+    return text

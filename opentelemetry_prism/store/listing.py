@@ -110,6 +110,13 @@ def list_runs(db: sqlite3.Connection, filters: Filters, sort: str, limit: int, o
     return Listing(runs, total > offset + limit, total, Sum(**Sum.fields_of(totals)), session)
 
 
+def choices(db: sqlite3.Connection) -> dict[str, list[str]]:
+    """The values that some run has, for the filters that have few."""
+    query = "SELECT DISTINCT {0} FROM hours WHERE {0} IS NOT NULL ORDER BY 1 LIMIT 200"
+    names = ("service", "service_version", "host")
+    return {name: [value for (value,) in db.execute(query.format(name))] for name in names}
+
+
 def _sum(db: sqlite3.Connection, filters: Filters) -> tuple[int, Totals]:
     values = filters.parameters
     select = f"SELECT split > 1, currency, {{}}, {SUMS} FROM {{}} WHERE {{}} GROUP BY 1, 2"

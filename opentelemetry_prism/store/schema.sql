@@ -38,7 +38,7 @@ CREATE UNIQUE INDEX spans_by_id ON spans (trace, span_id);
 CREATE INDEX spans_by_parent ON spans (trace, parent_id);
 CREATE INDEX spans_by_segment ON spans (segment, open);
 CREATE INDEX spans_by_finish ON spans (finish, start);
-CREATE INDEX spans_by_run ON spans (run, root);
+CREATE INDEX spans_by_run ON spans (run, root, start);
 CREATE INDEX spans_by_own_id ON spans (own_id) WHERE own_id IS NOT NULL;
 CREATE INDEX orphans ON spans (trace, orphan_of) WHERE orphan_of IS NOT NULL;
 
@@ -73,7 +73,8 @@ CREATE TABLE runs (
     tokens REAL, latest_start INTEGER, duration INTEGER, turns INTEGER, rating REAL,
     service TEXT, service_version TEXT, host TEXT, session TEXT, user TEXT, tenant TEXT,
     deterministic INTEGER, attempts INTEGER, blocked INTEGER, errors INTEGER, sampled INTEGER,
-    run_id TEXT, trace_id TEXT, name TEXT, label TEXT, exhaustion TEXT, words TEXT
+    run_id TEXT, trace_id TEXT, name TEXT, label TEXT, exhaustion TEXT, words TEXT,
+    revision INTEGER  -- a new one each time that the run changes
 );
 CREATE INDEX runs_by_start ON runs (start);
 CREATE INDEX runs_by_latest_start ON runs (latest_start);

@@ -172,7 +172,7 @@ def _groups(db: sqlite3.Connection, keys: Sequence[str], filters: Filters, shift
         for count, errors, durations, has_amounts, currency, *rest in db.execute(query, filters.parameters):
             values = zip(keys, rest[10:], strict=False)
             group = groups[
-                tuple(_clock(name, x + shift) if name in _CLOCKS else x or None for name, x in values)
+                tuple(clock_key(name, x + shift) if name in _CLOCKS else x or None for name, x in values)
             ]
             group.count += count
             group.errors += errors
@@ -183,7 +183,7 @@ def _groups(db: sqlite3.Connection, keys: Sequence[str], filters: Filters, shift
     return groups
 
 
-def _clock(name: str, quarter: int) -> str:
+def clock_key(name: str, quarter: int) -> str:
     return datetime.fromtimestamp(quarter * 900).strftime(_CLOCKS[name])
 
 

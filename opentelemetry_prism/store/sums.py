@@ -101,7 +101,7 @@ def _sum_runs(db: sqlite3.Connection, bound: dict[str, int]) -> None:
         _run_row(run, [root[1:] for root in roots], sums[run], ratings.get(run))
         for run, roots in groupby(db.execute(_ROOTS, bound), itemgetter(0))
     ]
-    db.executemany(f"INSERT INTO runs VALUES (?{', ?' * 36})", rows)
+    db.executemany(f"INSERT INTO runs VALUES (?{', ?' * 36}, random() >> 32)", rows)
     db.execute(
         f"DELETE FROM run_keys WHERE id {_STALE} AND {_HAS_NO_SPANS}",
         bound,

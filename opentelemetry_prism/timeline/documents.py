@@ -22,17 +22,22 @@ def run_document(found: Found) -> dict[str, object]:
         **{key: listed.get(key) for key in _ABOUT_RUN},
         version=VERSION,
         service=run.first.service,
-        spans=[_span_document(node.span, depth, totals[node]) for node, depth in walk(run.roots)],
+        spans=[_span_in_tree(node.span, depth, totals[node]) for node, depth in walk(run.roots)],
         other_runs=[other.id for other in found.others],
     )
 
 
-def _span_document(span: Span, depth: int, totals: Totals) -> dict[str, object]:
+def _span_in_tree(span: Span, depth: int, totals: Totals) -> dict[str, object]:
     costs = totals.bill.costs()
+    return span_document(span) | known(
+        depth=depth, cost=known(**asdict(costs[0])) if len(costs) == 1 else None
+    )
+
+
+def span_document(span: Span) -> dict[str, object]:
     return known(
         span_id=span.span_id,
         parent_span_id=span.parent_id,
-        depth=depth,
         name=span.name,
         kind=span.operation.kind.value,
         label=text(span.attributes, names.AGENT_LABEL),
@@ -45,7 +50,6 @@ def _span_document(span: Span, depth: int, totals: Totals) -> dict[str, object]:
         http_status=count(span.attributes, names.HTTP_STATUS),
         error_type=span.error_type,
         usage=span.operation.usage.known() or None,
-        cost=known(**asdict(costs[0])) if len(costs) == 1 else None,
         attributes=plain_attributes(span.attributes),
         events=[
             {

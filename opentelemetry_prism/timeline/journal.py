@@ -81,11 +81,18 @@ class Journal:
         return self._ask(lambda db: views.connect(db, self.directory))
 
     def _find(self, reference: str | None) -> search.Found:
-        """By default, the run that was active last."""
+        return self._ask_of_run(
+            reference, lambda db, run: search.load_run(db, Files(db, self.directory), run)
+        )
 
-        def answer(db: sqlite3.Connection) -> search.Found | None:
+    def _ask_of_run(
+        self, reference: str | None, question: Callable[[sqlite3.Connection, int], T | None]
+    ) -> T:
+        """By default, of the run that was active last. The question gives None if the run has just gone."""
+
+        def answer(db: sqlite3.Connection) -> T | None:
             number = search.last_run(db) if reference is None else search.named_run(db, reference)
-            return None if number is None else search.load_run(db, Files(db, self.directory), number)
+            return None if number is None else question(db, number)
 
         if found := self._ask(answer):
             return found

@@ -31,6 +31,7 @@ def filters(request: Request) -> dict[str, Any]:
     """Written as the flags are. An empty one is left out, since a form sends its blank fields."""
     query = request.query_params
     given: dict[str, Any] = {name: query.get(name) or None for name in ("last", *NAMES)}
+    given["search"] = list(filter(None, query.getlist("search"))) or None
     return given | {"to": parse_moment(query.get("to") or "now"), "rating": number(request, "rating")}
 
 

@@ -1,22 +1,22 @@
 // The page's state lives in the URL's fragment, so that any view can be shared. The token never stays there.
 
 const TOKEN = "prism-token";
+const REFUSED = "prism-refused";
 
 export const token = () => sessionStorage.getItem(TOKEN);
 
 export const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-/** The address with some keys changed. An empty value removes its key. */
-export function href(changes) {
-  const pairs = Object.entries({ ...readAddress(), ...changes }).filter(([, value]) => value);
-  return `#${new URLSearchParams(pairs)}`;
-}
+/** The address that has just these keys. An empty value is left out. */
+export const link = (keys) => `#${new URLSearchParams(Object.entries(keys).filter(([, value]) => value))}`;
+
+/** The address with some keys changed. */
+export const href = (changes) => link({ ...readAddress(), ...changes });
 
 /** The address of a view. It keeps the range, and drops what belonged to the last view. */
 export function viewHref(view, extra = {}) {
   const { window_ms, to } = readAddress();
-  const pairs = Object.entries({ view, ...extra, window_ms, to }).filter(([, value]) => value);
-  return `#${new URLSearchParams(pairs)}`;
+  return link({ view, ...extra, window_ms, to });
 }
 
 export function go(changes) {
@@ -28,9 +28,18 @@ export function amend(changes) {
   history.replaceState(null, "", href(changes).replace(/^#$/, location.pathname + location.search));
 }
 
-export function takeToken() {
-  const given = readAddress().token;
-  if (!given) return;
+/** Notes where the reader was refused, so that a URL with only a token leads back there. */
+export const keepRefused = () => sessionStorage.setItem(REFUSED, location.hash.slice(1));
+
+export function keepToken(given) {
   sessionStorage.setItem(TOKEN, given);
-  amend({ token: null });
+  sessionStorage.removeItem(REFUSED);
+}
+
+export function takeToken() {
+  const { token: given, ...rest } = readAddress();
+  if (!given) return;
+  const wanted = Object.keys(rest).length ? "" : (sessionStorage.getItem(REFUSED) ?? "");
+  keepToken(given);
+  amend({ ...Object.fromEntries(new URLSearchParams(wanted)), token: null });
 }

@@ -14,8 +14,12 @@ export class Failure extends Error {
   }
 }
 
+/** A list in the query repeats its name. */
 export function request(path, query = {}) {
-  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value != null)));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values ?? []].flat().map((one) => [name, one]),
+  );
+  const search = String(new URLSearchParams(pairs));
   const reply = queue.then(() => send(search ? `${path}?${search}` : path));
   queue = reply.catch(() => {});
   return reply;

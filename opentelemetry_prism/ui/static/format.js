@@ -19,6 +19,13 @@ export const duration = known((ms) => {
   return `${Math.floor(minutes / 60)}h${pad(minutes % 60)}m`;
 });
 
+/** The length of a run or a span. A lost one ends at its process's last sign of life. */
+export function took({ status, duration_ms }) {
+  const length = duration(duration_ms);
+  if (length && status === "lost") return `at least ${duration_ms < 0.5 ? "0s" : length}`;
+  return length && status === "running" ? `${length} so far` : length;
+}
+
 export function clock(ms, seconds = true) {
   const date = new Date(ms);
   return [date.getHours(), date.getMinutes(), ...(seconds ? [date.getSeconds()] : [])].map(pad).join(":");
@@ -50,13 +57,11 @@ export function tokens(usage) {
 }
 
 /** The cost of a run or a span. "~" marks an estimate, and "+" an amount that lacks some calls. */
-export const cost = (item) => joined(...(item.costs ?? [item.cost]).map(money));
+export const cost = (item) => joined(...(item.costs ?? [item.cost]).map((each) => money(each)));
+export const exactCost = (item) => joined(...(item.costs ?? [item.cost]).map((each) => money(each, 6)));
 
-const money = known(({ amount, currency, source, partial }) => {
-  const digits = amount.toLocaleString("en", {
-    minimumFractionDigits: 2,
-    maximumFractionDigits: places(amount),
-  });
+export const money = known(({ amount, currency, source, partial }, most = places(amount)) => {
+  const digits = amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: most });
   const text = currency === "USD" ? `$${digits}` : `${digits} ${currency ?? ""}`.trim();
   return `${source === "estimated" ? "~" : ""}${text}${partial ? "+" : ""}`;
 });

@@ -1,7 +1,7 @@
 // Joins the address, the poll and the views.
 
-import { readAddress, takeToken, viewHref } from "./address.js";
-import { asMissing, request } from "./api.js";
+import { keepRefused, readAddress, takeToken, viewHref } from "./address.js";
+import { request } from "./api.js";
 import { h, render } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { alertsSection, healthSection, pageTitle } from "./health.js";
@@ -9,6 +9,7 @@ import { quiet } from "./parts.js";
 import { poll } from "./poller.js";
 import { rangeControls } from "./range.js";
 import { copyReport } from "./report.js";
+import { tokenForm } from "./token-form.js";
 import { refreshTooltip } from "./tooltip.js";
 import { VIEWS } from "./views/registry.js";
 
@@ -16,28 +17,30 @@ const part = (id) => document.getElementById(id);
 let panel = null;
 let loadedAt = null;
 let problem = null;
-// The last reply to each view's own request, with the path that it came from.
-const replies = new Map();
 
 const currentView = () => VIEWS.find(({ id }) => id === readAddress().view) ?? VIEWS[0];
 
-function context(view, address) {
-  return { panel, address, data: replies.get(view)?.data, problem, redraw: draw, refresh: () => refresh() };
-}
+const context = (address) => ({ panel, address, problem, redraw: draw, refresh: () => refresh() });
 
 async function load() {
+  const [hash, first] = [location.hash, currentView()];
+  if (!first.loadFirst) return loadPanel();
+  try {
+    await first.loadFirst(context(readAddress()));
+  } finally {
+    draw();
+    // Health goes on while a view fails. If the address has changed, the load that follows sees to it.
+    if (location.hash === hash) await loadPanel();
+  }
+}
+
+async function loadPanel() {
   const { window_ms, to } = readAddress();
   const reply = await request("api/panel", { window_ms, to });
   const address = readAddress();
   if (address.window_ms !== window_ms || address.to !== to) return;
   [panel, loadedAt] = [reply, Date.now()];
-  const view = currentView();
-  const path = view.path?.(address);
-  if (path) {
-    draw();
-    replies.set(view, { path, data: await request(path).catch(asMissing) });
-  }
-  await view.load?.(context(view, address));
+  await currentView().load?.(context(address));
 }
 
 function report(failure, wait) {
@@ -46,28 +49,31 @@ function report(failure, wait) {
     panel && ` Showing the data of ${moment(loadedAt)}.`,
     wait && ` Trying again in ${duration(wait)}.`,
     failure.status === 400 && [" ", h("a", { href: "#" }, "Back to the default range")],
+    failure.status === 401 && tokenForm(refresh),
   ];
+  if (failure?.status === 401) keepRefused();
   draw();
 }
 
 function draw() {
   const [address, view] = [readAddress(), currentView()];
-  const tab = ({ id, title }) =>
-    h("a", { key: id, href: viewHref(id), "aria-current": id === view.id ? "page" : null }, title);
-  document.title = pageTitle(panel);
+  const tab = ({ id, title, journal }) => {
+    const href = viewHref(id, { last: journal && address.last });
+    return h("a", { key: id, href, "aria-current": id === view.id ? "page" : null }, title);
+  };
+  const name = view.name?.(address);
+  document.title = pageTitle(panel).replace(/Prism$/, (app) => (name ? `${name} · ${app}` : app));
   document.body.classList.toggle("offline", Boolean(problem));
-  render(part("range"), rangeControls(address, panel?.window));
+  render(part("range"), rangeControls(address, panel?.window, view.journal));
   render(part("health"), healthSection(panel));
   render(part("alerts"), alertsSection(panel));
   render(part("tabs"), VIEWS.map(tab));
   render(part("problem"), problem);
 
-  const path = view.path?.(address);
-  const reply = replies.get(view);
-  const ready = panel && (!path || reply?.path === path);
-  const content = ready ? view.draw(context(view, address)) : !problem && quiet("Loading…");
+  const content = panel || view.journal ? view.draw(context(address)) : !problem && quiet("Loading…");
   // A new key is a new element, which starts at the top. A poll keeps the key, and so the scroll position.
-  render(part("view"), h("div.page", { key: `${view.id} ${path}` }, content));
+  render(part("view"), h("div.page", { key: `${view.id} ${view.key?.(address)}` }, content));
+  view.drawn?.(part("view").firstChild, context(address));
   refreshTooltip();
 }
 
@@ -79,4 +85,4 @@ addEventListener("hashchange", () => {
   draw();
   refresh();
 });
-part("copy").addEventListener("click", copyReport);
+part("copy").addEventListener("click", () => copyReport(currentView()));

@@ -3,7 +3,18 @@
 import { h } from "./dom.js";
 import { shownName } from "./format.js";
 
-const MARKS = { __proto__: null, succeeded: "✓", failed: "✕", lost: "?", running: "▸" };
+const MARKS = {
+  __proto__: null,
+  succeeded: "✓",
+  failed: "✕",
+  lost: "?",
+  running: "▸",
+  blocked: "■",
+  denied: "■",
+  skipped: "»",
+  suspended: "‖",
+  exhausted: "!",
+};
 
 /** Text that is cut to fit, and is whole in its tooltip. */
 export const clipped = (text) => h("span.clip", { dir: "auto", tip: () => [text] }, text);
@@ -84,5 +95,13 @@ export function emptyState(title, hint, ...steps) {
     h("dl", null, steps.map(step)),
   );
 }
+
+/** Remarks in small print. One that is empty is left out. */
+export const notes = (...lines) =>
+  h(
+    "ul.notes",
+    { key: "notes" },
+    lines.filter(Boolean).map((line) => h("li", null, line)),
+  );
 
 export const quiet = (...content) => h("p.quiet", null, content);

@@ -1,4 +1,4 @@
-// Copy report: the digest of the range in view, on the clipboard.
+// Copy report: the run that is open, or else the digest of the range in view, on the clipboard.
 
 import { readAddress } from "./address.js";
 import { request } from "./api.js";
@@ -10,9 +10,14 @@ let timer;
 
 dialog.querySelector("button").addEventListener("click", () => dialog.close());
 
-export async function copyReport() {
-  const { window_ms, to } = readAddress();
-  const digest = request("api/timeline/digest", { window_ms, to }).then((reply) => reply.markdown);
+async function write(view) {
+  const address = readAddress();
+  const { window_ms, to } = address;
+  return view.report?.(address) ?? (await request("api/timeline/digest", { window_ms, to })).markdown;
+}
+
+export async function copyReport(view) {
+  const digest = write(view);
   const [made, copied] = await Promise.allSettled([digest, copy(digest)]);
   if (made.reason) return say(`No report was copied. ${made.reason.message}`);
   if (!copied.reason) return say("Report copied");
