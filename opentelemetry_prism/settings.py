@@ -48,6 +48,7 @@ class Settings:
     deny_attributes: tuple[str, ...]
     max_label_values: int
     stuck_after: float
+    runaway_turns: int
     content_on_spans: bool
     content_on_events: bool
     trajectory_path: Path | None
@@ -82,6 +83,7 @@ def load() -> Settings:
         deny_attributes=items("OTEL_PRISM_DENY_ATTRIBUTES"),
         max_label_values=integer("OTEL_PRISM_MAX_LABEL_VALUES", 64),
         stuck_after=number("OTEL_PRISM_STUCK_AFTER_MINUTES", 15) * 60,
+        runaway_turns=integer("OTEL_PRISM_RUNAWAY_TURNS", 50, minimum=0),
         content_on_spans=on_spans,
         content_on_events=on_events,
         trajectory_path=path("OTEL_PRISM_TRAJECTORY_LOG_PATH"),

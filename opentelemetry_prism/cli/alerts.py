@@ -16,10 +16,14 @@ _POLL_SECONDS = 2
 
 
 @click.command()
-@click.option("--watch", is_flag=True, help="Keep reading, and print each alert that opens or resolves.")
+@click.option(
+    "--watch",
+    is_flag=True,
+    help="Keep reading, and print each alert that opens, changes severity or resolves.",
+)
 @window_options
 def alerts(read: Read, watch: bool, as_json: bool) -> None:
-    """List failing agents, waiting agents and stuck requests.
+    """List lost, failing, runaway and waiting agents and stuck requests, the worst first.
 
     With --watch and --json, each change prints one document on a line of its own.
     """
@@ -36,14 +40,18 @@ def alerts(read: Read, watch: bool, as_json: bool) -> None:
     with suppress(KeyboardInterrupt):
         while watch:
             time.sleep(_POLL_SECONDS)
-            if (after := tracker.update(read()))["changed"]:
+            if _severities(after := tracker.update(read())) != _severities(before):
                 click.echo(json.dumps(after) if as_json else _transitions(before, after))
                 before = after
 
 
+def _severities(alerts: Alerts) -> dict[str, str]:
+    return {alert["id"]: alert["severity"] for alert in alerts["open"]}
+
+
 def _transitions(before: Alerts, after: Alerts) -> str:
-    known = {alert["id"] for alert in before["open"]}
-    opened = (_line("open", alert, alert["since"]) for alert in after["open"] if alert["id"] not in known)
+    known = _severities(before)
+    opened = (_line("open", x, x["since"]) for x in after["open"] if known.get(x["id"]) != x["severity"])
     closed = (
         _line("resolved", each, each["resolved_at"]) for each in after["resolved"] if each["id"] in known
     )
@@ -51,6 +59,5 @@ def _transitions(before: Alerts, after: Alerts) -> str:
 
 
 def _line(state: str, alert: Alert, at_ms: float) -> str:
-    return (
-        f"{datetime.fromtimestamp(at_ms / 1000):%m-%d %H:%M:%S}  {state:<8}  {alert['id']}  {alert['detail']}"
-    )
+    at = datetime.fromtimestamp(at_ms / 1000)
+    return f"{at:%m-%d %H:%M:%S}  {alert['severity']:<8}  {state:<8}  {alert['id']}  {alert['detail']}"

@@ -6,33 +6,40 @@ from rich.table import Table
 from rich.text import Text
 
 from opentelemetry_prism.cli.terminal import bare_table, print_rich
-from opentelemetry_prism.timeline.digests import percent, time_range
+from opentelemetry_prism.timeline.digests import lone_calls, percent, time_range, waits
+from opentelemetry_prism.timeline.flags import teams
 from opentelemetry_prism.timeline.shapes import Window
 from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds, plural
 
+_MAX_WAITS = 20
 _COLUMNS = ("runs", "running", "failed", "busy", "model", "tools", "other", "in", "out")
 
 
 def print_window(found: Window) -> None:
-    title = titles(found)
-    waits = [
-        f"{title(wait['sender'])} -> {title(wait['recipient'])}: "
+    title, shown = titles(found), waits(found)[:_MAX_WAITS]
+    rows = [
+        f"  {title(wait['sender'])} -> {title(wait['recipient'])}: "
         f"{format_milliseconds(found['to_ms'] - wait['start_ms'])}{', being worked on' * wait['working']}"
-        for wait in found["open_requests"]
+        for wait in shown
     ]
-    lines = [*(["", "Open requests", *(f"  {wait}" for wait in waits)] if waits else ()), *_notes(found)]
+    count = sum(team["open_count"] for team in teams(found))
+    heading = "Open requests" + f", {len(shown)} of {count:,}" * (count > len(shown))
+    lines = [*(["", heading, *rows] if rows else ()), *_notes(found)]
     print_rich(Text(time_range(found), "bold"), "", _table(found), *map(Text, lines))
 
 
 def _table(found: Window) -> Table | Text:
-    if not found["agents"]:
+    members = [
+        pair for team in teams(found) for pair in zip(team["agents"], team["utilization"], strict=True)
+    ]
+    if not members:
         return Text("No agent ran. Try a longer --last, or `otel-prism demo`.")
     table, title = bare_table(), titles(found)
     table.add_column("agent", overflow="fold")
     for heading in _COLUMNS:
         table.add_column(heading, justify="right", no_wrap=True)
-    for agent, used in zip(found["agents"], found["utilization"], strict=True):
+    for agent, used in members:
         times = (used.get("model_ms"), used["tool_ms"], used["other_ms"])
         tokens = (agent["tokens"].get("input_tokens"), agent["tokens"].get("output_tokens"))
         table.add_row(
@@ -49,8 +56,8 @@ def _table(found: Window) -> Table | Text:
 
 def _notes(found: Window) -> Iterator[str]:
     trace = found["trace"]
-    if outside := trace["calls_outside_agents"]:
-        yield f"\n{plural(outside, 'model call')} outside any agent: see `otel-prism runs`."
+    if trace["lone_calls"]:
+        yield f"\n{lone_calls(trace['lone_calls'])}"
     if trace["in_memory"]:
         yield "\nOTEL_PRISM_DIR keeps each process's spans in its own memory, so none can be read from here."
     elif trace["shorter"] and "since_ms" in trace and trace["since_ms"] <= found["to_ms"]:

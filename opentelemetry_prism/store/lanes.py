@@ -1,4 +1,4 @@
-"""What a window calls agents, groups and remote parties. Every name here has been cleaned."""
+"""What a window calls agents, workflows, groups and remote parties. Every name here has been cleaned."""
 
 import functools
 import re
@@ -13,7 +13,8 @@ YOU = "you"
 RUNS = "runs"  # lane, status
 TOOLS = "tools"  # lane, status, name
 CALLS = "calls"  # lane, and whether it counts as a call
-REQUESTS = "requests"  # sender, recipient, kind
+REQUESTS = "requests"  # sender, recipient, kind, and the status if it is one of FAILURES
+FAILURES = (c.FAILED, "lost")
 
 _REMOVED_AGENT, _REMOVED_GROUP = "Removed agent", "Removed group"
 _STAND_IN = re.compile("[0-9a-f]{12}")
@@ -29,6 +30,18 @@ def name_of(span: Span) -> str:
 
 def agent_lane(name: str | None, span: Span) -> str:
     return f"agent:{_unless_session(clean(name or ''), span) or _REMOVED_AGENT}"
+
+
+def workflow_lane(span: Span) -> str:
+    return f"workflow:{_unless_session(clean(name_of(span)), span) or 'Unnamed'}"
+
+
+def is_workflow(lane: str) -> bool:
+    return lane.startswith("workflow:")
+
+
+def request_key(sender: str, recipient: str, kind: str, status: str = "") -> str:
+    return "\t".join((REQUESTS, sender, recipient, kind, status if status in FAILURES else ""))
 
 
 def group_lane(span: Span) -> str | None:

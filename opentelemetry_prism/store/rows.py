@@ -30,7 +30,7 @@ class Row(NamedTuple):
     parent_id: str | None
     start: int
     # For a window: when it ended or was answered, the agent that it is or is under (or else the outermost
-    # workflow), the keys of the figure and of the request that it counts as, and the nearest delegation above.
+    # workflow), the keys of the figure and the request that it counts as, and the nearest delegation above.
     finish: int
     lane: str | None
     figure: str | None

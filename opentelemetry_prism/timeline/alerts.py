@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from opentelemetry_prism.timeline.flags import health
-from opentelemetry_prism.timeline.shapes import VERSION, Alert, Alerts, Window
+from opentelemetry_prism.timeline.flags import answerable, health, teams, urgency
+from opentelemetry_prism.timeline.shapes import VERSION, Agent, Alert, AlertKind, Alerts, Window
 from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds
 
@@ -37,32 +37,48 @@ class AlertTracker:
             }
         return {
             "version": VERSION,
-            "open": sorted(
-                map(Alert.copy, self._open.values()), key=lambda item: (item["since"], item["id"])
-            ),
+            "open": sorted(map(Alert.copy, self._open.values()), key=_order),
             "resolved": [alert.copy() for alert in self._resolved.values()],
             "changed": changed,
             "stale": stale,
         }
 
 
+def _order(alert: Alert) -> tuple[object, ...]:
+    return urgency(alert["kind"], alert["severity"]), alert["since"], alert["id"]
+
+
 def _conditions(window: Window) -> Iterator[Alert]:
-    now, title = window["to_ms"], titles(window)
-    for agent, judged in zip(window["agents"], health(window)["agents"], strict=True):
+    title, report = titles(window), health(window)
+    agents = {agent["lane"]: agent for team in teams(window) for agent in team["agents"]}
+    for judged in (*report["agents"], *report["workflows"]):
+        lane = judged["lane"]
         for flag in judged["flags"]:
-            if (code := flag["code"]) == "errors" or code == "waiting":
+            if (code := flag["code"]) != "busy" and code != "idle" and code != "stuck":
                 yield {
-                    "id": f"{code}:{agent['name']}",
+                    "id": f"{code}:{lane.removeprefix('agent:')}",
                     "kind": code,
-                    "since": agent["waiting_since_ms"] if code == "waiting" else now,
-                    "detail": f"{title(agent['lane'])}: {flag['detail']}",
+                    "severity": flag["severity"],
+                    "lane": lane,
+                    "since": _since(agents[lane], code),
+                    "detail": f"{title(lane)}: {flag['detail']}",
                 }
-    for request in window["stuck"]:
-        waited = format_milliseconds(now - request["start_ms"])
+    for request in (request for team in teams(window) for request in team["stuck"]):
+        waited = format_milliseconds(window["to_ms"] - request["start_ms"])
         sender, recipient = title(request["sender"]), title(request["recipient"])
         yield {
             "id": f"stuck:{request['id']}",
             "kind": "stuck",
+            "severity": "critical",
+            "lane": answerable(request),
             "since": request["start_ms"],
             "detail": f"{recipient} has not answered {sender} for {waited}",
         }
+
+
+def _since(agent: Agent, kind: AlertKind) -> float:
+    if kind == "runaway":
+        return agent["runaways"][0]["start_ms"]
+    if kind == "waiting":
+        return agent["waiting_since_ms"]
+    return agent["lost_since_ms"] if kind == "lost" else agent["failed_since_ms"]

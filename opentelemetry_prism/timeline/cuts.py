@@ -29,6 +29,9 @@ class Cut:
         found = [each for part in self.parts for each in part.ranked[: bisect_left(part.ranked, limit)]]
         return [each & _ID_MASK for each in sorted(found)[:most]]
 
+    def first(self) -> int:
+        return self.parts[0].ids[0]
+
     def latest(self, most: int) -> list[int]:
         return [id for part in self.parts[-most:] for id in part.ids[-most:]][-most:]
 
@@ -67,7 +70,7 @@ class View:
             ORDER BY +start, span_id"""
         opened: dict[tuple[str, str], int] = {}
         for id, began, figure, request, delegation in db.execute(query, (end, end - REQUEST_HORIZON_NS)):
-            if not (request or "").endswith("\tmessage"):
+            if not (request or "").endswith("\tmessage\t"):
                 self.working.add(delegation)
                 self.earliest = min(self.earliest, began) if figure else self.earliest
             for key in (tuple(joined.split("\t")) for joined in (figure, request) if joined):

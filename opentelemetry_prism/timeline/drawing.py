@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from opentelemetry_prism.model.records import known, milliseconds
 from opentelemetry_prism.privacy.labels import clean_code, clean_id
-from opentelemetry_prism.store.lanes import REQUESTS, RUNS
+from opentelemetry_prism.store.lanes import FAILURES, REQUESTS, RUNS
 from opentelemetry_prism.store.traces import TICK_BITS
 from opentelemetry_prism.timeline.cuts import Cut
 from opentelemetry_prism.timeline.slices import Key
@@ -69,14 +70,21 @@ class Drawings:
         return found
 
 
+def has_failed(key: Key) -> bool:
+    return key[4 if key[0] == REQUESTS else 2] in FAILURES
+
+
 def _choose(cuts: Mapping[Key, Cut], most: int) -> list[tuple[Key, int]]:
-    """What is open comes first. The rest is shared out so that rare kinds, such as failures, stay whole."""
+    """What is open, then failures, then the rest. Each is shared out so that rare kinds stay whole."""
     opened = sorted((age, key, id) for key, each in cuts.items() for age, id in enumerate(each.open))
-    chosen = [row[1:] for row in opened[: most // 2 if any(each.ended for each in cuts.values()) else most]]
-    ranked = sorted(cuts.items(), key=lambda pair: (pair[1].ended, pair[0]))
-    for done, (key, each) in enumerate(ranked):
-        if share := (most - len(chosen)) // (len(ranked) - done):
-            chosen += [(key, id) for id in each.sample(share)]
+    chosen = [row[1:] for row in opened[: max(most // 2, most - sum(each.ended for each in cuts.values()))]]
+    for failures in (True, False):
+        ranked = [key for key, each in cuts.items() if each.ended and has_failed(key) is failures]
+        # With more kinds than room, the first get none, and their names must not decide which.
+        ranked.sort(key=lambda key: (cuts[key].ended, crc32("".join(key).encode()), key))
+        for done, key in enumerate(ranked):
+            if share := (most - len(chosen)) // (len(ranked) - done):
+                chosen += [(key, id) for id in cuts[key].sample(share)]
     return chosen
 
 

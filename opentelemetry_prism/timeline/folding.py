@@ -3,15 +3,17 @@
 import heapq
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, cast
 
-from opentelemetry_prism import conventions as c
 from opentelemetry_prism.model.records import known, milliseconds
-from opentelemetry_prism.store.lanes import CALLS, REQUESTS, RUNS, TOOLS, YOU
+from opentelemetry_prism.model.spans import OPEN
+from opentelemetry_prism.store.lanes import CALLS, FAILURES, REQUESTS, RUNS, TOOLS, YOU, is_workflow
 from opentelemetry_prism.timeline.cuts import Cut, View
-from opentelemetry_prism.timeline.drawing import Drawings
+from opentelemetry_prism.timeline.drawing import Drawings, has_failed
+from opentelemetry_prism.timeline.flags import answerable
 from opentelemetry_prism.timeline.shapes import (
     VERSION,
     Agent,
@@ -21,117 +23,179 @@ from opentelemetry_prism.timeline.shapes import (
     Export,
     Figures,
     Lane,
+    Team,
     Utilization,
     Window,
 )
 from opentelemetry_prism.timeline.slices import BUSY, MODEL, TOKEN_FIELDS, WORK, Key, covered_after
 
 _MAX_LANES = 200
-_MAX_EDGES = 500
+_MAX_EDGES = 4000
 _MAX_OPEN_REQUESTS = 20
+_MAX_WAITS = 50
 _MAX_STUCK = 200
 _MAX_FAILURES = 5
 _MAX_TOOLS = 16
 _PROFILE_SLICES = 96
-_FAILED = (c.FAILED, "lost")
 _SINCE_AND_SAMPLED = """
     SELECT min(min(number * 1000000, earliest)), max(sampled AND (latest >= ? OR state = 'alive'))
     FROM segments"""
+# Only what has not ended to this day can be a runaway, since an import has no mark once it has ended.
+_RUNAWAYS = f"""
+    SELECT figure, id, (
+        SELECT sum(turns) FROM spans INDEXED BY spans_by_run
+        WHERE run = roots.run AND start BETWEEN roots.start AND ?1
+    ) taken FROM spans roots INDEXED BY spans_by_finish
+    WHERE finish = {OPEN} AND start <= ?1 AND open AND root AND figure GLOB '{RUNS}*'
+        AND json_extract(details, '$.imported') IS NULL AND taken >= ?2
+    ORDER BY taken DESC, span_id"""
 
 Cuts = dict[Key, Cut]
 
 
-def fold(
-    db: sqlite3.Connection,
-    view: View,
-    drawings: Drawings,
-    start: int,
-    end: int,
-    stuck_after: int,
-    *,
-    export: Export,
-    dropped: int,
-    in_memory: bool,
-) -> Window:
+@dataclass(frozen=True, slots=True)
+class Folding:
     """Times are Unix nanoseconds. The window shows things as they stood at its end."""
-    families: defaultdict[str, Cuts] = defaultdict(dict)
-    lanes: defaultdict[str, Cuts] = defaultdict(dict)
-    for key, each in view.cuts.items():
-        families[key[0]][key] = lanes[key[1]][key] = each
-        if key[0] == REQUESTS:
-            lanes.setdefault(key[2], {})
-    outside = lanes.pop("", {}).get((CALLS, "", "call"), Cut()).ended
-    for lane in view.tokens:
-        lanes.setdefault(lane, {})
-    waits: list[Arrow] = drawings.draw(
-        db, [(key, id) for key, x in families[REQUESTS].items() for id in x.open], end
-    )
-    for wait in waits:  # A delegation is being worked on while any span beneath it is open.
-        wait["working"] = wait["kind"] == "run" or wait["id"] in view.working
-    waits.sort(key=lambda wait: (wait["start_ms"], wait["id"]))
-    stuck_since = milliseconds(end - stuck_after)
-    waiting: defaultdict[str, list[float]] = defaultdict(list)
-    for wait in waits:
-        if not wait["working"] or wait["start_ms"] <= stuck_since:
-            waiting[wait["sender"]].append(wait["start_ms"])
-    figures = {lane: _figures(cuts, [view.tokens.get(lane, Counter())]) for lane, cuts in lanes.items()}
-    shown = set(heapq.nlargest(_MAX_LANES, lanes, key=lambda lane: _weight(lane, figures[lane], waiting)))
-    for family in (RUNS, TOOLS, REQUESTS):
-        parties = 3 if family == REQUESTS else 2
-        families[family] = {key: x for key, x in families[family].items() if shown.issuperset(key[1:parties])}
-    (runs, tools, arrows), left_out = zip(
-        *(drawings.draw_some(db, families[family], end) for family in (RUNS, TOOLS, REQUESTS)), strict=True
-    )
-    working = {wait["id"]: wait["working"] for wait in waits}
-    for arrow in arrows:
-        if arrow["id"] in working:
-            arrow["working"] = working[arrow["id"]]
-    edges = _edges(families[REQUESTS])
-    thinned = any(left_out) or len(shown) < len(lanes) or len(edges) > _MAX_EDGES
-    listed = _lanes(shown, runs)
-    members = [lane for lane in listed if lane["kind"] == "agent"]
-    since, sampled = db.execute(_SINCE_AND_SAMPLED, (start,)).fetchone()
-    shorter = since is None or since > start
-    failed = [
-        (key, id) for key, x in families[RUNS].items() if key[2] in _FAILED for id in x.latest(_MAX_FAILURES)
-    ]
-    failures: defaultdict[str, list[Bar]] = defaultdict(list)
-    for bar in sorted(drawings.draw(db, failed, end), key=lambda bar: -bar["end_ms"]):
-        failures[bar["lane"]].append(bar)
-    trace: Any = known(
-        since_ms=milliseconds(since) if shorter and since else None,
-        shorter=shorter,
-        truncated=thinned or (shorter and dropped > 0),
-        thinned=thinned,
-        dropped=dropped,
-        sampled=bool(sampled),
-        in_memory=in_memory,
-        calls_outside_agents=outside,
-    )
-    return {
-        "version": VERSION,
-        "from_ms": milliseconds(start),
-        "to_ms": milliseconds(end),
-        "window_ms": milliseconds(end - start),
-        "stuck_after_ms": milliseconds(stuck_after),
-        "lanes": listed,
-        "runs": runs,
-        "tools": tools,
-        "arrows": arrows,
-        "edges": edges[:_MAX_EDGES],
-        "utilization": [_utilization(view, lane["id"], start, end, profile=thinned) for lane in members],
-        "agents": [
-            _agent(lane, figures[lane["id"]], lanes[lane["id"]], waiting[lane["id"]], failures[lane["id"]])
-            for lane in members
-        ],
-        "totals": _figures(
-            {key: each for cuts in lanes.values() for key, each in cuts.items()}, view.tokens.values()
-        ),
-        "open_requests": waits[:_MAX_OPEN_REQUESTS],
-        "stuck": [wait for wait in waits if wait["start_ms"] <= stuck_since][:_MAX_STUCK],
-        "trace": trace,
-        "export": export,
-    }
+
+    db: sqlite3.Connection
+    view: View
+    drawings: Drawings
+    start: int
+    end: int
+    stuck_after: int
+    runaway_turns: int
+
+    def window(self, *, export: Export, dropped: int, in_memory: bool) -> Window:
+        runaways = self._runaways()
+        (agents, some_agents), (workflows, some_workflows) = (self._team(x, runaways) for x in (False, True))
+        thinned = some_agents or some_workflows
+        calls = {key[1]: x.ended for key, x in self.view.cuts.items() if key[::2] == (CALLS, "call")}
+        since, sampled = self.db.execute(_SINCE_AND_SAMPLED, (self.start,)).fetchone()
+        shorter = since is None or since > self.start
+        trace: Any = known(
+            since_ms=milliseconds(since) if shorter and since else None,
+            shorter=shorter,
+            truncated=thinned or (shorter and dropped > 0),
+            thinned=thinned,
+            dropped=dropped,
+            sampled=bool(sampled),
+            in_memory=in_memory,
+            calls_outside_agents=sum(count for lane, count in calls.items() if not lane or is_workflow(lane)),
+            lone_calls=calls.get("", 0),
+        )
+        return {
+            "version": VERSION,
+            "from_ms": milliseconds(self.start),
+            "to_ms": milliseconds(self.end),
+            "window_ms": milliseconds(self.end - self.start),
+            "stuck_after_ms": milliseconds(self.stuck_after),
+            **agents,
+            "workflows": workflows,
+            "trace": trace,
+            "export": export,
+        }
+
+    def _team(self, of_workflows: bool, runaways: dict[str, list[Bar]]) -> tuple[Team, bool]:
+        """Also says whether it is thinned."""
+        view = self.view
+        families: defaultdict[str, Cuts] = defaultdict(dict)
+        lanes: defaultdict[str, Cuts] = defaultdict(dict)
+        for key, each in view.cuts.items():
+            if (owner := key[2 if key[0] == REQUESTS else 1]) and is_workflow(owner) is of_workflows:
+                families[key[0]][key] = lanes[key[1]][key] = each
+                lanes.setdefault(owner, {})
+        tokens = {lane: spent for lane, spent in view.tokens.items() if is_workflow(lane) is of_workflows}
+        figures = {lane: _figures(lanes[lane], [tokens.get(lane, Counter())]) for lane in {*lanes, *tokens}}
+        requests = self._open_requests(families[REQUESTS])
+        stuck = [x for x in requests if x["start_ms"] <= milliseconds(self.end - self.stuck_after)]
+        waits = {
+            x["id"]: x for x in (*stuck, *(x for x in requests if not x["working"])) if x["sender"] != YOU
+        }
+        waiting, held = _starts(waits.values(), lambda x: x["sender"]), _starts(stuck, answerable)
+
+        def weight(lane: str) -> tuple[object, ...]:
+            """Of too many lanes, those that need attention are kept."""
+            own = figures[lane]
+            urgent = lane in held or lane in runaways or "lost" in own["outcomes"]
+            return lane == YOU, urgent, lane in waiting or own["failed"] > 1, own["runs"], lane
+
+        shown = set(heapq.nlargest(_MAX_LANES, lanes, key=weight))
+        for family in (RUNS, TOOLS, REQUESTS):
+            parties = slice(1, 3 if family == REQUESTS else 2)
+            families[family] = {
+                key: x for key, x in families[family].items() if shown.issuperset(key[parties])
+            }
+        (runs, tools, arrows), left_out = zip(
+            *(self.drawings.draw_some(self.db, families[x], self.end) for x in (RUNS, TOOLS, REQUESTS)),
+            strict=True,
+        )
+        working = {request["id"]: request["working"] for request in requests}
+        for arrow in arrows:
+            if arrow["id"] in working:
+                arrow["working"] = working[arrow["id"]]
+        edges = _edges(families[REQUESTS])
+        thinned = any(left_out) or len(shown) < len(lanes) or len(edges) > _MAX_EDGES
+        listed = _lanes(shown, runs)
+        members = {lane["id"]: lane for lane in listed if lane["kind"] in ("agent", "workflow")}
+        failures = self._failures(families[RUNS])
+        team: Team = {
+            "lanes": listed,
+            "runs": runs,
+            "tools": tools,
+            "arrows": arrows,
+            "edges": edges[:_MAX_EDGES],
+            "edge_count": len(edges),
+            "utilization": [_utilization(view, id, self.start, self.end, profile=thinned) for id in members],
+            "agents": [
+                _agent(
+                    lane, figures[id], lanes[id], waiting[id], held[id], failures[id], runaways.get(id, [])
+                )
+                for id, lane in members.items()
+            ],
+            "totals": _figures(
+                {key: x for cuts in lanes.values() for key, x in cuts.items()}, tokens.values()
+            ),
+            "open_requests": requests[:_MAX_OPEN_REQUESTS],
+            "open_count": len(requests),
+            "waits": sorted(requests, key=lambda request: request["id"] not in waits)[:_MAX_WAITS],
+            "stuck": stuck[:_MAX_STUCK],
+        }
+        return team, thinned
+
+    def _draw(self, rows: Iterable[tuple[Key, int]]) -> list[Any]:
+        return self.drawings.draw(self.db, list(rows), self.end)
+
+    def _open_requests(self, requests: Cuts) -> list[Arrow]:
+        """Oldest first. A delegation is being worked on while any span beneath it is open."""
+        found: list[Arrow] = self._draw((key, id) for key, each in requests.items() for id in each.open)
+        for request in found:
+            request["working"] = request["kind"] == "run" or request["id"] in self.view.working
+        return sorted(found, key=lambda request: (request["start_ms"], request["id"]))
+
+    def _failures(self, runs: Cuts) -> defaultdict[str, list[Bar]]:
+        """Each lane's newest, and its first of each status. Newest first."""
+        cuts = ((key, each) for key, each in runs.items() if each.ended and has_failed(key))
+        rows = ((key, id) for key, each in cuts for id in {each.first(), *each.latest(_MAX_FAILURES)})
+        found: defaultdict[str, list[Bar]] = defaultdict(list)
+        for bar in sorted(self._draw(rows), key=lambda bar: -bar["end_ms"]):
+            found[bar["lane"]].append(bar)
+        return found
+
+    def _runaways(self) -> dict[str, list[Bar]]:
+        found: dict[str, list[Bar]] = {}
+        rows = self.db.execute(_RUNAWAYS, (self.end, self.runaway_turns)) if self.runaway_turns else ()
+        for figure, id, turns in list(rows):
+            key = tuple(figure.split("\t"))
+            if len(bars := found.setdefault(key[1], [])) < _MAX_FAILURES:
+                bars += (bar | {"turns": turns} for bar in self._draw([(key, id)]))
+        return found
+
+
+def _starts(requests: Iterable[Arrow], lane_of: Callable[[Arrow], str]) -> defaultdict[str, list[float]]:
+    found = defaultdict(list)
+    for request in requests:
+        found[lane_of(request)].append(request["start_ms"])
+    return found
 
 
 def _figures(cuts: Cuts, spent: Iterable[Counter[str]]) -> Figures:
@@ -152,17 +216,12 @@ def _figures(cuts: Cuts, spent: Iterable[Counter[str]]) -> Figures:
         "runs": outcomes.total() + running,
         "begun": begun,
         "running": running,
-        "failed": sum(outcomes[status] for status in _FAILED),
+        "failed": sum(outcomes[status] for status in FAILURES),
         "outcomes": dict(sorted((+outcomes).items())),
         "tokens": cast("Any", {field: tokens[field] for field in TOKEN_FIELDS if field in tokens}),
         "tool_calls": tool_calls,
         "unanswered": unanswered,
     }
-
-
-def _weight(lane: str, figures: Figures, waiting: dict[str, list[float]]) -> tuple[object, ...]:
-    """Of too many lanes, those that need attention are kept."""
-    return lane == YOU, lane in waiting or figures["failed"] > 1, figures["runs"], lane
 
 
 def _lanes(shown: set[str], runs: list[Bar]) -> list[Lane]:
@@ -176,11 +235,10 @@ def _lanes(shown: set[str], runs: list[Bar]) -> list[Lane]:
     for lane in (*shown, *sorted(rooms)[:_MAX_LANES]):
         kind, _, name = lane.partition(":")
         # Runs with different labels keep their own, and the lane goes by the agent's name.
-        given = labels[lane] - {None}
-        label = given.pop() if len(given) == 1 else None
+        label = labels[lane].pop() if len(labels[lane]) == 1 else None
         members = sorted(rooms[lane]) if kind == "group" else None
         lanes.append(known(id=lane, kind=kind, name=name or "You", label=label, members=members))
-    order = (YOU, "agent", "group", "remote")
+    order = (YOU, "workflow", "agent", "group", "remote")
     return sorted(lanes, key=lambda lane: (order.index(lane["kind"]), lane["name"].casefold(), lane["id"]))
 
 
@@ -188,8 +246,15 @@ def _edges(requests: Cuts) -> list[Edge]:
     """Those with unanswered requests first, then the busiest."""
     sums: defaultdict[Key, Counter[str]] = defaultdict(Counter)
     for key, each in requests.items():
-        sums[key[1:3]].update(requests=each.begun, answered=each.ended, unanswered=len(each.open))
-        sums[key[1:3]]["waited"] += each.length
+        # A request whose process died was never answered, and its length is not known.
+        lost, waited = (each.ended, 0) if key[4] == "lost" else (0, each.length)
+        sums[key[1:3]].update(
+            requests=each.begun,
+            answered=each.ended - lost,
+            lost=lost,
+            unanswered=len(each.open),
+            waited=waited,
+        )
     edges: list[Any] = []
     for (sender, recipient), counts in sorted(sums.items()):
         waited = counts.pop("waited")
@@ -219,13 +284,21 @@ def _utilization(view: View, lane: str, start: int, end: int, *, profile: bool) 
     return cast("Utilization", figures)
 
 
-def _agent(lane: Lane, figures: Figures, cuts: Cuts, waiting: list[float], failures: list[Bar]) -> Agent:
+def _agent(
+    lane: Lane,
+    figures: Figures,
+    cuts: Cuts,
+    waiting: list[float],
+    stuck: list[float],
+    failures: list[Bar],
+    runaways: list[Bar],
+) -> Agent:
     calls: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     for key, each in cuts.items():
         if key[0] == TOOLS:
             calls[key[3]] += each.ended + len(each.open)
-            errors[key[3]] += each.ended * (key[2] in _FAILED)
+            errors[key[3]] += each.ended * has_failed(key)
     used = sorted(calls, key=lambda name: (-calls[name], name))[:_MAX_TOOLS]
     agent = known(
         lane=lane["id"],
@@ -234,6 +307,11 @@ def _agent(lane: Lane, figures: Figures, cuts: Cuts, waiting: list[float], failu
         **figures,
         waiting=len(waiting),
         waiting_since_ms=min(waiting, default=None),
+        stuck=len(stuck),
+        stuck_since_ms=min(stuck, default=None),
+        failed_since_ms=failures[-1]["end_ms"] if failures else None,
+        lost_since_ms=min((bar["end_ms"] for bar in failures if bar["status"] == "lost"), default=None),
+        runaways=runaways,
         tools=[{"name": name, "calls": calls[name], "errors": errors[name]} for name in used],
         failures=failures[:_MAX_FAILURES],
     )

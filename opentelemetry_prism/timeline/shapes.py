@@ -6,7 +6,9 @@ from opentelemetry_prism.backports import NotRequired
 
 VERSION = 1
 
-LaneKind = Literal["you", "agent", "remote", "group"]
+LaneKind = Literal["you", "agent", "workflow", "remote", "group"]
+Severity = Literal["info", "warning", "critical"]
+AlertKind = Literal["lost", "errors", "runaway", "stuck", "waiting"]
 RequestKind = Literal["run", "delegation", "message"]
 
 
@@ -16,6 +18,7 @@ class Lane(TypedDict):
     id: str
     kind: LaneKind
     name: str
+    # Only if all its runs have this one.
     label: NotRequired[str]
     members: NotRequired[list[str]]
 
@@ -35,6 +38,8 @@ class Bar(TypedDict):
     label: NotRequired[str]
     group: NotRequired[str]
     model: NotRequired[str]
+    # Runaways only.
+    turns: NotRequired[int]
     # Tool calls only.
     name: NotRequired[str]
 
@@ -56,12 +61,13 @@ class Arrow(TypedDict):
 
 
 class Edge(TypedDict):
-    """`requests` were sent in the window, and `answered` in it. The `unanswered` may be older."""
+    """`requests` were sent in the window, and `answered` or `lost` in it. The `unanswered` are open."""
 
     sender: str
     recipient: str
     requests: int
     answered: int
+    lost: int
     unanswered: int
     mean_latency_ms: NotRequired[float]
 
@@ -104,13 +110,22 @@ class Figures(TypedDict):
 
 
 class Agent(Figures):
-    """`waiting` is the part of its `unanswered` requests that is not being worked on, or is stuck."""
+    """`waiting` is the part of its `unanswered` requests that is not being worked on, or is stuck.
+
+    `stuck` are the stuck requests to it, and from it to a remote party. `runaways` have the most turns first.
+    """
 
     lane: str
     name: str
     label: NotRequired[str]
     waiting: int
     waiting_since_ms: NotRequired[float]
+    stuck: int
+    stuck_since_ms: NotRequired[float]
+    # When its first failed run and its first lost run ended.
+    failed_since_ms: NotRequired[float]
+    lost_since_ms: NotRequired[float]
+    runaways: list[Bar]
     tools: list[ToolUse]
     failures: list[Bar]
 
@@ -130,6 +145,8 @@ class Trace(TypedDict):
     sampled: bool
     in_memory: bool
     calls_outside_agents: int
+    # The part of them that is outside any workflow too.
+    lone_calls: int
 
 
 class Export(TypedDict):
@@ -137,30 +154,42 @@ class Export(TypedDict):
     error: NotRequired[str]
 
 
-class Window(TypedDict):
-    """`open_requests` are the 20 open longest. `stuck` are those open for `stuck_after_ms` or more."""
+class Team(TypedDict):
+    """Of the `open_count` open requests, `open_requests` are the 20 open longest, and `stuck` are those open
+    for `stuck_after_ms` or more. `waits` are 50 of them: first those that make an agent `waiting`.
+    """
+
+    lanes: list[Lane]
+    runs: list[Bar]
+    tools: list[Bar]
+    arrows: list[Arrow]
+    edges: list[Edge]
+    edge_count: int
+    utilization: list[Utilization]
+    agents: list[Agent]
+    totals: Figures
+    open_requests: list[Arrow]
+    open_count: int
+    waits: list[Arrow]
+    stuck: list[Arrow]
+
+
+class Window(Team):
+    """Its own lanes and figures are about agents. `workflows` has the same about workflows under no agent."""
 
     version: int
     from_ms: float
     to_ms: float
     window_ms: float
     stuck_after_ms: float
-    lanes: list[Lane]
-    runs: list[Bar]
-    tools: list[Bar]
-    arrows: list[Arrow]
-    edges: list[Edge]
-    utilization: list[Utilization]
-    agents: list[Agent]
-    totals: Figures
-    open_requests: list[Arrow]
-    stuck: list[Arrow]
+    workflows: Team
     trace: Trace
     export: Export
 
 
 class Flag(TypedDict):
-    code: Literal["errors", "busy", "idle", "waiting"]
+    code: AlertKind | Literal["busy", "idle"]
+    severity: Severity
     detail: str
 
 
@@ -177,12 +206,15 @@ class Health(TypedDict):
     to_ms: float
     ok: bool
     agents: list[AgentHealth]
+    workflows: list[AgentHealth]
     export: Export
 
 
 class Alert(TypedDict):
     id: str
-    kind: Literal["errors", "waiting", "stuck"]
+    kind: AlertKind
+    severity: Severity
+    lane: str
     since: float
     detail: str
     resolved_at: NotRequired[float]

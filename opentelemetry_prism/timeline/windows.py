@@ -15,7 +15,7 @@ from opentelemetry_prism.store.catching_up import Needs, catch_up
 from opentelemetry_prism.store.database import ask, reading
 from opentelemetry_prism.timeline.cuts import REQUEST_HORIZON_NS, View
 from opentelemetry_prism.timeline.drawing import Drawings
-from opentelemetry_prism.timeline.folding import fold
+from opentelemetry_prism.timeline.folding import Folding
 from opentelemetry_prism.timeline.journal import Journal, unreadable_spans
 from opentelemetry_prism.timeline.shapes import Export, Window
 from opentelemetry_prism.timeline.slices import Slices
@@ -69,7 +69,8 @@ def window(
                 # What began before the window may have its calls in segments that were left unread.
                 unread = "SELECT 1 FROM segments WHERE unread AND latest >= ?"
                 if view.earliest >= since or not db.execute(unread, (view.earliest,)).fetchone():
-                    return fold(db, view, drawings, start, end, _nanoseconds(stuck_after), **facts)
+                    limits = _nanoseconds(stuck_after), config.runaway_turns
+                    return Folding(db, view, drawings, start, end, *limits).window(**facts)
             since = view.earliest
 
     return ask(directory, answer)

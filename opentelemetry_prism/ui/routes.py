@@ -36,6 +36,8 @@ class _Timeline:
         self._journal = journal
         # One for each length of window, or two readers would open and resolve each other's alerts.
         self._tracker = functools.lru_cache(_MAX_TRACKERS)(lambda _: timeline.AlertTracker())
+        # It is only ever given the default window up to now, so no reader's range can move it.
+        self._present = timeline.AlertTracker()
         self._folding = threading.Lock()
 
     def window(self, request: Request) -> Window:
@@ -45,15 +47,28 @@ class _Timeline:
         return timeline.health(self.window(request))
 
     def alerts(self, request: Request) -> Alerts:
-        return self._watched(request)[1]
+        with self._folding:
+            window = self.window(request)
+            return self._tracker(window["window_ms"]).update(window)
 
     def digest(self, request: Request) -> object:
         markdown = timeline.digest(self.window(request), request.query_params.get("title"))
         return {"version": VERSION, "markdown": markdown}
 
     def panel(self, request: Request) -> dict[str, object]:
-        window, alerts = self._watched(request)
-        return {"version": VERSION, "window": window, "health": timeline.health(window), "alerts": alerts}
+        length, to = _range(request)
+        with self._folding:
+            window = self.window(request)
+            now = window if (length, to) == (DEFAULT_WINDOW_MS, None) else timeline.window(self._journal)
+            tracker = self._tracker(window["window_ms"]) if to is None else timeline.AlertTracker()
+            alerts, present = tracker.update(window), self._present.update(now)
+        return {
+            "version": VERSION,
+            "window": window,
+            "health": timeline.health(window),
+            "alerts": alerts,
+            "present": {"to_ms": now["to_ms"], "window_ms": now["window_ms"], "alerts": present},
+        }
 
     def export(self, request: Request) -> Response:
         query = request.query_params
@@ -65,11 +80,6 @@ class _Timeline:
             between=bounds(*_range(request)) if "window_ms" in query or "to" in query else None,
         )
         return StreamingResponse(pieces, media_type="application/json")
-
-    def _watched(self, request: Request) -> tuple[Window, Alerts]:
-        with self._folding:
-            window = self.window(request)
-            return window, self._tracker(window["window_ms"]).update(window)
 
 
 def build(

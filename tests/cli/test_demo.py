@@ -26,7 +26,7 @@ def test_demo_leaves_delegation_a_failing_agent_a_stuck_request_and_a_lost_run()
     window = otel_prism_json("window")
     assert {arrow["kind"] for arrow in window["arrows"]} == {"run", "delegation", "message"}
     assert window["totals"]["outcomes"]["lost"] == 1
-    assert {alert["kind"] for alert in otel_prism_json("alerts")["open"]} == {"errors", "waiting", "stuck"}
+    assert [x["kind"] for x in otel_prism_json("alerts")["open"]] == ["lost", "errors", "stuck", "waiting"]
 
 
 def test_demo_needs_no_model_client_and_writes_where_dir_says(tmp_path, journal_dir):

@@ -45,10 +45,11 @@ def test_running_becomes_lost_after_kill_9_and_is_exported_once_as_an_error(rece
 
 def test_another_process_answers_a_request_and_names_stay_local(receiver):
     exchange = run_app(ASK, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url).stdout.strip()
-    assert "waiting" in otel_prism("health", "--check", status=1).stdout
+    assert "planner (Night shift): waiting" in otel_prism("health").stdout
+    assert "stuck" in otel_prism("health", "--check", "--stuck-after", "1ms", status=1).stdout
     alerts = otel_prism_json("alerts", "--stuck-after", "1ms")["open"]
     assert {alert["id"] for alert in alerts} == {"waiting:planner", f"stuck:{exchange}"}
-    assert "`Night shift` on `Legal desk`" in otel_prism_json("digest")["markdown"]
+    assert "`planner (Night shift)` on `Legal desk`" in otel_prism_json("digest")["markdown"]
     run_app(f"import opentelemetry_prism as prism; prism.message.reply({exchange!r}, length=480)")
     otel_prism("health", "--check")
     (arrow,) = (arrow for arrow in otel_prism_json("window")["arrows"] if arrow["kind"] == "message")
@@ -80,6 +81,7 @@ def test_health_says_that_export_is_failing_until_it_works_again(receiver):
         **backend,
     )
     assert "401" in otel_prism_json("health")["export"]["error"]
+    assert otel_prism("health").stdout.startswith("The team is ok, but export is failing")
     receiver.answer = lambda request: Reply()
     otel_prism("flush", **backend)
     assert otel_prism_json("health")["export"] == {"failing": False}

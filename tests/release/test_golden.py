@@ -1,6 +1,7 @@
 """Every reading command and route says what commit 60b3430 said, about a journal which that commit wrote.
 
-Keys may be added. Any other difference is a fault, unless CORRECTIONS names it. golden/story.py has the runs.
+Keys may be added. Any other difference is a fault, unless CORRECTIONS or golden/revisions.py names it.
+golden/story.py has the runs.
 """
 
 import gzip
@@ -10,6 +11,7 @@ from collections import Counter
 import pytest
 
 from tests.release.golden.reading import ANSWERS, at, unpacked
+from tests.release.golden.revisions import revised
 
 RELEASED = json.loads(gzip.decompress(ANSWERS.read_bytes()))
 
@@ -117,7 +119,8 @@ def test_answers_are_as_released(group, ask):
     changed = []
     for question, released in RELEASED[group].items():
         corrected = {place for correction in CORRECTIONS.values() for place in correction.get(question, ())}
-        expected = {place: value for place, value in places(released, "") if place not in corrected}
+        answer = revised(question, released)
+        expected = {place: value for place, value in places(answer, "") if place not in corrected}
         changed += [
             f"{question}: {place} was {before!r}, and is {now!r}"
             for place, (before, now) in differences(expected, ask(question)).items()

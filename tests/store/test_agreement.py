@@ -145,9 +145,10 @@ def test_show_runs_stats_and_sql_agree(team, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_windows_tokens_are_those_of_its_runs(team, seed):
     chance, journal = random.Random(seed), prism.timeline.open_journal(team.directory)
-    write(team, chance, random_writes(team, chance, roots=["agent"]))
-    tokens = prism.timeline.window(journal, 86_400_000, ms(9000))["totals"]["tokens"]
-    assert tokens == journal.runs().sum.usage.known()
+    write(team, chance, random_writes(team, chance, roots=[("agent", "workflow")[seed % 2]]))
+    window = prism.timeline.window(journal, 86_400_000, ms(9000))
+    parts = (Usage(**each["totals"]["tokens"]) for each in (window, window["workflows"]))
+    assert Usage.total(parts) == journal.runs().sum.usage
 
 
 @pytest.mark.parametrize("short_trace", [traces.SHORT_TRACE, 2])

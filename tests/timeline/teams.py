@@ -84,6 +84,10 @@ class Team:
         facts = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
         return self.span("invoke_agent", start, end, parent, **facts, **more)
 
+    def workflow(self, name, start, end=None, parent=None, **more):
+        facts = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name}
+        return self.span("invoke_workflow", start, end, parent, **facts, **more)
+
     def tool(self, name, start, end, parent, **more):
         facts = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
         return self.span("execute_tool", start, end, parent, **facts, **more)

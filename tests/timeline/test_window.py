@@ -1,5 +1,6 @@
 import json
 import time
+from collections import Counter
 
 import pytest
 
@@ -112,6 +113,46 @@ def test_a_dead_writers_open_spans_are_lost_at_its_last_record(team):
     assert window["utilization"][0]["busy_ms"] == 10_000
 
 
+def test_a_lost_request_is_not_answered_and_in_no_mean(team):
+    team.run("a", -90, -80)
+    team.call(-45, -40, team.delegate("b", -48, None, team.run("a", -50)))
+    team.die()
+    keys = ("recipient", "requests", "answered", "lost", "unanswered", "mean_latency_ms")
+    assert [tuple(map(edge.get, keys)) for edge in team.window()["edges"]] == [
+        ("agent:a", 2, 1, 1, 0, 10_000),
+        ("agent:b", 1, 0, 1, 0, None),
+    ]
+
+
+def test_a_real_wait_comes_before_any_number_of_runs_under_way(team):
+    for number in range(60):
+        team.run("a", -90 + number)
+    team.ask("a", "b", -5)
+    window = team.window()
+    assert ([x["kind"] for x in window["waits"]], window["open_count"]) == (["message"] + ["run"] * 49, 61)
+
+
+def test_a_workflow_under_no_agent_has_a_lane_and_leaves_the_agents_counts_alone(team):
+    flow = team.workflow("flow", -60, -10)
+    team.call(-60, -50, team.workflow("inner", -60, -50, flow), (30, 5))
+    team.tool("search", -50, -45, flow)
+    run = team.run("a", -40, -20, flow)
+    team.call(-40, -30, team.workflow("the agent's", -40, -30, run), (7, 1))
+    window = team.window()
+    flows = window["workflows"]
+    assert [[lane["id"] for lane in x["lanes"]] for x in (window, flows)] == [
+        ["you", "agent:a"],
+        ["you", "workflow:flow"],
+    ]
+    assert [tuple(map(x["totals"].get, ("runs", "tool_calls", "tokens"))) for x in (window, flows)] == [
+        (1, 0, {"input_tokens": 7, "output_tokens": 1}),
+        (1, 1, {"input_tokens": 30, "output_tokens": 5}),
+    ]
+    (used,) = flows["utilization"]
+    assert (used["model_ms"], used["tool_ms"], used["other_ms"]) == (10_000, 5000, 35_000)
+    assert (window["trace"]["calls_outside_agents"], window["trace"]["lone_calls"]) == (1, 0)
+
+
 def test_lanes_have_local_names_and_never_a_session_id_or_a_hash(team):
     team.name("0123456789ab", "Night shift")
     team.run("a", -9, -8, **{"prism.agent.label": "0123456789ab", "prism.agent.group": "0123456789ab"})
@@ -194,6 +235,20 @@ def test_thinning_keeps_totals_and_rare_failures(team, monkeypatch):
     assert (window["totals"]["runs"], window["trace"]["truncated"]) == (900, True)
     assert window["utilization"][0]["busy_ms"] == 45_000
     assert max(window["utilization"][0]["profile"]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("failures", [90, 300])
+def test_thinning_keeps_every_failure_before_any_success_evenly_over_time(team, monkeypatch, failures):
+    monkeypatch.setattr(drawing, "MAX_DRAWN", 100)
+    for number in range(600):
+        team.run(f"agent {number % 150}", -number / 6 - 0.05, -number / 6)
+    for number in range(failures):
+        team.run("bad", -100 * number / failures - 0.05, -100 * number / failures, error="Boom")
+    window = team.window()
+    for drawn in (window["runs"], window["arrows"]):
+        assert (len(drawn), sum(x["status"] == "failed" for x in drawn)) == (100, min(failures, 100))
+        quarters = Counter((ms(0) - x["end_ms"]) // 25_000 for x in drawn)
+        assert all(15 <= quarters[quarter] <= 35 for quarter in range(4))
 
 
 def test_thousands_of_agents_with_long_names_give_a_small_reply(team):

@@ -1,10 +1,10 @@
-// When to load: every 2 s while the page is visible, and less often while loading fails.
+// When to load: every 2 s while the page is visible, and less often while it is hidden or loading fails.
 
 const INTERVAL_MS = 2000;
 const LONGEST_MS = 30_000;
 
 /**
- * Loads once now, even in a background tab. `report` gets the failure, if any, and the wait until the next try.
+ * Loads once now. `report` gets the failure, if any, and the wait until the next try.
  * Returns a function that loads again as soon as the load under way is done.
  */
 export function poll(load, report) {
@@ -25,12 +25,13 @@ export function poll(load, report) {
     loading = false;
     if (again) return refresh();
     failures = failure ? failures + 1 : 0;
-    const wait = failure?.final ? null : Math.min(INTERVAL_MS * 2 ** failures, LONGEST_MS);
-    if (wait && !document.hidden) timer = setTimeout(refresh, wait);
+    const usual = document.hidden ? LONGEST_MS : Math.min(INTERVAL_MS * 2 ** failures, LONGEST_MS);
+    const wait = failure?.final ? null : usual;
+    if (wait) timer = setTimeout(refresh, wait);
     report(failure, wait);
   }
 
-  document.addEventListener("visibilitychange", () => (document.hidden ? clearTimeout(timer) : refresh()));
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
   refresh();
   return refresh;
 }

@@ -2,6 +2,7 @@
 
 import { h, percent } from "../dom.js";
 import { counted, duration, moment, shownName } from "../format.js";
+import { lengthOf } from "./lanes.js";
 import { BAR_PX } from "./stacking.js";
 
 const KINDS = { run: "Run", delegation: "Delegation", message: "Message" };
@@ -9,13 +10,14 @@ const CLEAR_UP_TO = 20;
 const SLOTS = 100;
 const NEAR_SHARE = 0.002;
 
-export function arrowLayer(window, lanes, { at, place, from }) {
+export function arrowLayer(window, lanes, { at, place, from }, isShown) {
   // A request that was sent before the window may still be open in it.
-  const requests = new Map([...window.open_requests, ...window.arrows].map((arrow) => [arrow.id, arrow]));
+  const shown = [...window.waits, ...window.arrows].filter(isShown);
+  const requests = new Map(shown.map((arrow) => [arrow.id, arrow]));
   const traces = new Map(
     [...lanes].map(([id, { bars }]) => [id, Map.groupBy(bars, ({ run }) => run.trace_id)]),
   );
-  const firstOpen = new Map(window.open_requests.toReversed().map((arrow) => [arrow.recipient, arrow.id]));
+  const firstOpen = new Map(window.waits.toReversed().map((arrow) => [arrow.recipient, arrow.id]));
   const taken = new Set();
 
   /** The middle of the run that took part, or else of the lane, and how far short of it a line stops. */
@@ -73,7 +75,7 @@ function arrowTip(arrow, lanes, now) {
   return [
     `${name(arrow.sender)} → ${name(arrow.recipient)}`,
     [KINDS[arrow.kind], moment(arrow.start_ms)],
-    [open ? "Unanswered for" : "Took", duration((arrow.end_ms ?? now) - arrow.start_ms)],
+    [open || arrow.status === "lost" ? "Unanswered for" : "Took", lengthOf(arrow, now)],
     ["Status", arrow.status],
     ["Request", counted(arrow.length, "character")],
     ["Reply", counted(arrow.reply_length, "character")],

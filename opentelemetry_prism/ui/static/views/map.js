@@ -3,10 +3,14 @@
 import { h } from "../dom.js";
 import { counted, duration, number, shownName } from "../format.js";
 import { party } from "../parts.js";
+import { requestsOf } from "./pairs.js";
 
 const [WIDTH, HEIGHT] = [156, 36];
 const [COLUMN, ROW] = [270, 54];
 const [MARGIN, LOOP, HEAD] = [12, 70, 6];
+const LABEL_HEIGHT = 18;
+// How far along its curve a label may stand. At the first, the curves from one sender have fanned out.
+const LABEL_STOPS = [0.7, 0.3, 0.5, 0.8, 0.2, 0.6, 0.4, 0.9, 0.1];
 
 export function requestMap(edges, findLane) {
   const columns = toColumns(edges);
@@ -27,6 +31,7 @@ export function requestMap(edges, findLane) {
       { key: id, x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT },
       h("div.node", null, party(findLane(id))),
     );
+  const taken = [...places.values()].map(({ x, y }) => [x + WIDTH / 2, y, WIDTH, HEIGHT]);
   const size = { "max-width": `${width}px`, "min-width": `${width * 0.7}px` };
   return h(
     "div.map",
@@ -34,7 +39,7 @@ export function requestMap(edges, findLane) {
     h(
       "svg",
       { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Map of requests", style: size },
-      edges.map((edge) => link(edge, places, findLane)),
+      edges.map((edge) => link(edge, places, taken, findLane)),
       [...places].map(node),
     ),
   );
@@ -80,29 +85,45 @@ function curve(from, to) {
   ];
 }
 
-function link(edge, places, findLane) {
+/** The first place on the curve where a label is clear of the boxes in `taken`, which it then joins. */
+function placeLabel(points, width, taken) {
+  const along = (t) => {
+    const weights = [(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t ** 3];
+    return [0, 1].map((axis) => points.reduce((sum, point, index) => sum + point[axis] * weights[index], 0));
+  };
+  const isClear = ([x, y]) =>
+    taken.every(
+      (box) => 2 * Math.abs(x - box[0]) > width + box[2] || 2 * Math.abs(y - box[1]) > LABEL_HEIGHT + box[3],
+    );
+  const place = LABEL_STOPS.map(along).find(isClear);
+  if (place) taken.push([...place, width, LABEL_HEIGHT]);
+  return place ?? [];
+}
+
+function link(edge, places, taken, findLane) {
   const points = curve(places.get(edge.sender), places.get(edge.recipient));
   const [start, one, two, end] = points;
-  // Seven tenths of the way along, where the curves from one sender have fanned out.
-  const [x, y] = [0, 1].map(
-    (axis) => 0.027 * start[axis] + 0.189 * one[axis] + 0.441 * two[axis] + 0.343 * end[axis],
-  );
   const title = `${shownName(findLane(edge.sender))} → ${shownName(findLane(edge.recipient))}`;
-  const text = edge.unanswered ? `${number(edge.unanswered)} open` : number(edge.requests);
-  const half = 6 + text.length * 3.2;
+  const [all, state] = [requestsOf(edge), edge.unanswered ? "open" : edge.lost ? "lost" : null];
+  const text = state ? `${number(edge.unanswered || edge.lost)} ${state}` : number(all);
+  const width = 12 + text.length * 6.4;
+  const [x, y] = placeLabel(points, width, taken);
   const tip = () => [
     title,
-    ["Sent", number(edge.requests)],
+    ["Requests", number(all)],
+    ["Sent before the range", all > edge.requests ? number(all - edge.requests) : null],
     ["Answered", number(edge.answered)],
     ["Unanswered", number(edge.unanswered)],
+    ["Lost", edge.lost ? number(edge.lost) : null],
     ["Mean wait", duration(edge.mean_latency_ms)],
   ];
-  const label = `${title}: ${counted(edge.requests, "request")}, ${edge.unanswered} unanswered`;
+  const lost = edge.lost ? `, ${edge.lost} lost` : "";
+  const label = `${title}: ${counted(all, "request")}, ${edge.unanswered} unanswered${lost}`;
   return h(
     "g.link",
     {
       key: `${edge.sender} ${edge.recipient}`,
-      class: edge.unanswered > 0 && "open",
+      class: state,
       tabindex: 0,
       role: "img",
       "aria-label": label,
@@ -110,7 +131,10 @@ function link(edge, places, findLane) {
     },
     h("path.line", { d: `M${start} C${one} ${two} ${end}` }),
     h("path.head", { d: `M${end} m0,-4 l${Math.sign(end[0] - two[0]) * HEAD},4 L${end[0]},${end[1] + 4} z` }),
-    h("rect", { x: x - half, y: y - 9, width: 2 * half, height: 18, rx: 9 }),
-    h("text", { x, y }, text),
+    // A label with no room is left to the tooltip and the table.
+    x != null && [
+      h("rect", { x: x - width / 2, y: y - LABEL_HEIGHT / 2, width, height: LABEL_HEIGHT, rx: 9 }),
+      h("text", { x, y }, text),
+    ],
   );
 }

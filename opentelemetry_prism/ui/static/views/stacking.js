@@ -4,30 +4,43 @@ export const BAR_PX = 26;
 const ROW_PX = 30;
 const MARGIN_PX = 13;
 const MOST_ROWS = 5;
+// As shares of the range: the room that even the shortest bar takes, and the stretch that one count covers.
+const LEAST_SHARE = 0.006;
+const COUNT_SHARE = 0.1;
 
-/** Maps each lane's id to { lane, top, height, bars }. A bar is { run, top }, measured from its lane's top. */
-export function stackLanes(window) {
-  const runs = window.runs.toSorted((one, other) => one.start_ms - other.start_ms);
+export const hasFailed = ({ status }) => status === "failed" || status === "lost";
+const urgency = (run) => (hasFailed(run) ? 2 : run.status === "succeeded" ? 0 : 1);
+
+/**
+ * Maps each lane's id to { lane, top, height, bars, counts }. A bar is { run, top }, measured from its lane's
+ * top. No bars overlap: runs that find no row are in a count, { runs, at, top }. The chosen lane has no limit.
+ */
+export function stackLanes(lanes, window, chosen, { at }) {
+  const byStart = (one, other) => one.start_ms - other.start_ms;
+  const runs = window.runs.toSorted((one, other) => urgency(other) - urgency(one) || byStart(one, other));
   const [own, rooms] = [Map.groupBy(runs, (run) => run.lane), Map.groupBy(runs, (run) => run.group)];
   const stacked = new Map();
   let top = 0;
-  for (const lane of window.lanes) {
-    const ends = [];
-    const bars = (own.get(lane.id) ?? rooms.get(lane.id) ?? []).map((run) => ({
-      run,
-      top: MARGIN_PX + takeRow(ends, run) * ROW_PX,
-    }));
-    const height = 2 * MARGIN_PX + BAR_PX + Math.max(0, ends.length - 1) * ROW_PX;
-    stacked.set(lane.id, { lane, top, height, bars });
+  for (const lane of lanes) {
+    const [rows, bars, rest] = [[], [], []];
+    for (const run of own.get(lane.id) ?? rooms.get(lane.id) ?? []) {
+      const start = at(run.start_ms);
+      const end = Math.max(at(run.end_ms ?? Infinity), start + LEAST_SHARE);
+      let row = rows.findIndex((taken) => taken.every(([from, to]) => to <= start || from >= end));
+      if (row < 0 && (rows.length < MOST_ROWS || lane.id === chosen)) row = rows.push([]) - 1;
+      if (row < 0) rest.push(run);
+      else {
+        rows[row].push([start, end]);
+        bars.push({ run, top: MARGIN_PX + row * ROW_PX });
+      }
+    }
+    const stretch = (run) => Math.floor(Math.min(at(run.start_ms), 0.999) / COUNT_SHARE) * COUNT_SHARE;
+    const below = MARGIN_PX + rows.length * ROW_PX;
+    const counts = [...Map.groupBy(rest, stretch)].map(([at, runs]) => ({ runs, at, top: below }));
+    const height = 2 * MARGIN_PX + BAR_PX + Math.max(0, rows.length - (rest.length ? 0 : 1)) * ROW_PX;
+    bars.sort((one, other) => byStart(one.run, other.run));
+    stacked.set(lane.id, { lane, top, height, bars, counts });
     top += height;
   }
   return stacked;
-}
-
-/** The first free row. Once all are taken, runs overlap in the row that is free soonest. */
-function takeRow(ends, run) {
-  let row = ends.findIndex((end) => end <= run.start_ms);
-  if (row < 0) row = ends.length < MOST_ROWS ? ends.length : ends.indexOf(Math.min(...ends));
-  ends[row] = Math.max(ends[row] ?? 0, run.end_ms ?? Infinity);
-  return row;
 }

@@ -1,12 +1,13 @@
 // One lane for each party, with its runs and their tool calls.
 
-import { viewHref } from "../address.js";
+import { href, viewHref } from "../address.js";
 import { h, percent } from "../dom.js";
-import { duration, joined, moment, share, shownName } from "../format.js";
+import { counted, joined, moment, number, share, shownName } from "../format.js";
 import { card, laneFinder, legend, mark, party } from "../parts.js";
 import { arrowLayer } from "./arrows.js";
+import { chosenLane, lengthOf, revealLane, title, worstFirst } from "./lanes.js";
 import { axis, clockTicks, scale } from "./scale.js";
-import { stackLanes } from "./stacking.js";
+import { hasFailed, stackLanes } from "./stacking.js";
 import { teamView } from "./team.js";
 import { startZoom } from "./zoom.js";
 
@@ -16,31 +17,54 @@ const LEGEND = {
   running: "Running",
   failed: "Failed",
   lost: "Lost",
+  exhausted: "Exhausted",
+  denied: "Denied",
+  stopped: "Cancelled or suspended",
   request: "Request",
   reply: "Reply",
   open: "Unanswered",
 };
 const LABELLED_FROM = 0.03;
+const MOST_SMALL_LANES = 20;
 
-export const swimlanes = { id: "swimlanes", title: "Swimlanes", draw: teamView(draw) };
+export const swimlanes = { id: "swimlanes", title: "Swimlanes", draw: teamView(draw, notes) };
 
-function draw(window) {
+const isLarge = ({ lanes }) => lanes.length > MOST_SMALL_LANES;
+
+function notes(window) {
+  const { trace, runs, totals } = window;
+  const some =
+    runs.length < totals.runs
+      ? `${number(runs.length)} of ${counted(totals.runs, "run")} are drawn`
+      : "only some tool calls and arrows are drawn";
+  return [
+    trace.thinned && `Thinned: ${some}, failures first. The bands and totals cover them all.`,
+    isLarge(window) && "Lanes that need attention come first. Click a name for its arrows.",
+  ];
+}
+
+function draw(window, { panel, address: { lane: chosen } }) {
   const time = scale(window.from_ms, window.to_ms);
-  const lanes = stackLanes(window);
+  const lanes = stackLanes(isLarge(window) ? byUrgency(window, panel.health) : window.lanes, window, chosen, time);
+  const isShown = ({ sender, recipient, end_ms, working }) =>
+    lanes.has(chosen) ? [sender, recipient].includes(chosen) : !isLarge(window) || (end_ms == null && !working);
+  if (chosen && chosenLane()?.dataset.lane !== chosen) queueMicrotask(revealLane);
   const ticks = clockTicks(time);
   const context = {
     time,
+    chosen,
     findLane: laneFinder(window),
     tools: toolsByRun(window),
     usage: new Map(window.utilization.map((usage) => [usage.lane, usage])),
   };
+  const zoom = (event) => startZoom(event, time);
   return card(
     "Timeline",
     legend(LEGEND),
-    h("div.ruler", null, h("span", null, "Drag to zoom"), axis(ticks)),
+    h("div.ruler", { onpointerdown: zoom }, h("span", null, "Drag to zoom"), axis(ticks)),
     h(
       "div.lanes",
-      { onkeydown: moveFocus, onpointerdown: (event) => startZoom(event, time) },
+      { onkeydown: moveFocus, onpointerdown: zoom },
       h(
         "div.overlay",
         { key: "overlay" },
@@ -50,11 +74,17 @@ function draw(window) {
           null,
           ticks.map(({ at }) => h("i.gridline", { style: { left: percent(at) } })),
         ),
-        arrowLayer(window, lanes, time),
+        arrowLayer(window, lanes, time, isShown),
       ),
       [...lanes.values()].map((stacked) => laneRow(stacked, context)),
     ),
   );
+}
+
+function byUrgency({ lanes }, health) {
+  const places = new Map(worstFirst(health).map(({ lane }, place) => [lane, place]));
+  const place = ({ id, kind }) => (kind === "you" ? -1 : (places.get(id) ?? places.size));
+  return lanes.toSorted((one, other) => place(one) - place(other));
 }
 
 /** A tool call goes with the newest run of its lane and trace that was under way for all of it. */
@@ -70,7 +100,8 @@ function toolsByRun({ runs, tools }) {
   });
 }
 
-function laneRow({ lane, height, bars }, context) {
+function laneRow({ lane, height, bars, counts }, context) {
+  const isChosen = lane.id === context.chosen;
   const usage = context.usage.get(lane.id);
   const remark = { remote: "remote", group: "group" }[lane.kind] ?? (usage && share(usage.share));
   const tip = () => [shownName(lane), ["Busy", usage && `${share(usage.share)} of the range`]];
@@ -80,10 +111,17 @@ function laneRow({ lane, height, bars }, context) {
       key: lane.id,
       role: "group",
       "aria-label": shownName(lane),
+      "aria-current": isChosen || null,
+      "data-lane": lane.id,
       "data-kind": lane.kind,
       style: { height: `${height}px` },
     },
-    h("div.lane-name", { tip }, party(lane), h("small", null, remark)),
+    h(
+      "a.lane-name",
+      { href: href({ lane: isChosen ? null : lane.id }), tabindex: counts.length || isChosen ? 0 : -1, tip },
+      party(lane),
+      h("small", null, remark),
+    ),
     h(
       "div.track",
       null,
@@ -94,16 +132,34 @@ function laneRow({ lane, height, bars }, context) {
           usage.profile.map((busy) => h("i", { style: { height: percent(busy) } })),
         ),
       bars.map((bar, index) => runBar(bar, lane, index === 0, context)),
+      counts.map((count) => countOfRuns(count, lane)),
     ),
   );
 }
 
+function countOfRuns({ runs, at, top }, lane) {
+  const failed = runs.filter(hasFailed).length;
+  return h(
+    "a.pill.more-runs",
+    {
+      key: at,
+      class: failed > 0 && "critical",
+      href: href({ lane: lane.id }),
+      draggable: false,
+      tabindex: -1,
+      style: { left: percent(at), top: `${top}px` },
+      tip: () => [`Show ${counted(runs.length, "more run")}`, ["Failed", failed ? number(failed) : null]],
+    },
+    `+${number(runs.length)}`,
+  );
+}
+
 function runBar({ run, top }, lane, first, { time, tools, findLane }) {
-  const name = run.label ?? shownName(findLane(run.lane));
+  const name = run.label ? title(findLane(run.lane).name, run.label) : shownName(findLane(run.lane));
   const calls = tools.get(run) ?? [];
   const [start, end] = [Math.max(run.start_ms, time.from), Math.min(run.end_ms ?? time.to, time.to)];
   const inside = scale(start, end);
-  const length = (bar) => duration((bar.end_ms ?? time.to) - bar.start_ms);
+  const length = (bar) => lengthOf(bar, time.to);
   const facts = (bar) => [
     ["Status", joined(bar.status, bar.error)],
     ["Started", moment(bar.start_ms)],
@@ -123,6 +179,7 @@ function runBar({ run, top }, lane, first, { time, tools, findLane }) {
     {
       key: run.span_id,
       href: viewHref("runs", { run: run.run_id ?? run.trace_id }),
+      draggable: false,
       tabindex: first ? 0 : -1,
       "aria-label": `${name}, ${run.status}, ${length(run)}`,
       "data-status": run.status,

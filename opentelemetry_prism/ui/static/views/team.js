@@ -5,29 +5,36 @@ import { h } from "../dom.js";
 import { compact, counted, moment, number } from "../format.js";
 import { emptyState, figures } from "../parts.js";
 import { LONGEST_MS } from "../range.js";
+import { wholeTeam } from "./lanes.js";
 
-/** Makes a view's `draw` from a function of a window that has lanes. */
-export const teamView =
-  (draw) =>
-  ({ panel: { window } }) =>
-    window.lanes.length ? [totals(window.totals), notes(window.trace), draw(window)] : empty(window);
+/** Makes a view's `draw` from a function of a window that has lanes. `ownNotes` gives lines for its notes. */
+export const teamView = (draw, ownNotes) => (context) => {
+  const window = wholeTeam(context.panel.window);
+  if (!window.lanes.length) return empty(window);
+  return [totals(window), notes(window, ownNotes?.(window)), draw(window, context)];
+};
 
-function totals({ runs, running, failed, outcomes, unanswered, tool_calls, tokens }) {
+function totals({ totals: { runs, running, failed, outcomes, unanswered, tool_calls, tokens }, open_count }) {
   const cached = tokens.cache_read_tokens != null && `${compact(tokens.cache_read_tokens)} cached`;
+  const yours = open_count - unanswered;
   return figures(
     ["Runs", number(runs), running > 0 && `${number(running)} running`],
     ["Failed", number(failed), outcomes.lost > 0 && `${number(outcomes.lost)} lost`, failed > 0 && "bad"],
-    ["Unanswered", number(unanswered)],
+    ["Unanswered", number(open_count), yours > 0 && `${number(yours)} from you`],
     ["Tool calls", number(tool_calls)],
     ["Tokens in", compact(tokens.input_tokens), cached],
     ["Tokens out", compact(tokens.output_tokens)],
   );
 }
 
-function notes(trace) {
+const runsLink = () => h("a", { href: viewHref("runs") }, "Open the Runs view");
+const loneCalls = (count) => `${counted(count, "model call")} ran outside any agent or workflow`;
+
+function notes({ trace, lanes }, own = []) {
   const start = trace.since_ms == null ? "inside this range" : `at ${moment(trace.since_ms)}`;
   const lines = [
-    trace.thinned && "Thinned: only some runs and arrows are drawn. The bands and totals cover them all.",
+    ...own,
+    trace.lone_calls > 0 && lanes.length > 0 && [`${loneCalls(trace.lone_calls)}. `, runsLink()],
     trace.shorter && `The journal begins ${start}, so it is shorter than the range.`,
     trace.truncated &&
       trace.dropped > 0 &&
@@ -45,19 +52,20 @@ function notes(trace) {
   );
 }
 
-function empty({ trace, window_ms }) {
-  const calls = trace.calls_outside_agents;
-  const outside = h(
-    "p",
-    null,
-    `${counted(calls, "call")} ran outside any agent. `,
-    h("a", { href: viewHref("runs") }, "Open the Runs view"),
-  );
-  const wider =
-    window_ms < LONGEST_MS &&
-    h("p", null, h("a", { href: href({ window_ms: LONGEST_MS }) }, "Look at 24 hours"));
-  return [gettingStarted("No agent ran in this range", calls > 0 ? outside : wider), notes(trace)];
+function empty(window) {
+  const { trace, window_ms } = window;
+  if (trace.lone_calls) return [emptyState(loneCalls(trace.lone_calls), h("p", null, runsLink())), notes(window)];
+  const wider = window_ms < LONGEST_MS && [
+    h("a", { href: href({ window_ms: LONGEST_MS }) }, "Look at 24 hours"),
+    " · ",
+  ];
+  const isUsed = !trace.shorter || trace.since_ms != null;
+  const hint = isUsed && h("p", null, wider, runsLink());
+  return [gettingStarted("No agent or workflow ran in this range", hint), notes(window)];
 }
+
+/** A table that fits a phone, where it lacks its `roomy-only` columns. */
+export const fitted = (table) => h("div.fitted", null, table);
 
 export const gettingStarted = (title, hint) =>
   emptyState(

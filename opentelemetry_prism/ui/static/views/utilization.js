@@ -4,12 +4,12 @@ import { viewHref } from "../address.js";
 import { h, percent } from "../dom.js";
 import { counted, duration, joined, moment, number, share, shownName, tokens } from "../format.js";
 import { card, clipped, laneFinder, legend, party, quiet, statusBadge, table } from "../parts.js";
-import { teamView } from "./team.js";
+import { fitted, teamView } from "./team.js";
 
 const PARTS = { model: "Model", tool: "Tools", other: "Other" };
-const BUSY = { Agent: "w-name", "Share of the range": "", Busy: "w-s numeric", Time: "w-s numeric" };
-const WORK = { Agent: "w-name", Runs: "w-xs numeric", Failed: "w-xs numeric", Tokens: "", Tools: "" };
-const FAILURES = { Agent: "w-name", Status: "w-m", Error: "", Started: "w-l numeric" };
+const BUSY = { Agent: "w-name", "Share of the range": "", Busy: "w-s numeric", Time: "w-s numeric roomy-only" };
+const WORK = { Agent: "w-name", Runs: "w-xs numeric", Failed: "w-xs numeric", Tokens: "", Tools: "roomy-only" };
+const FAILURES = { Agent: "w-name", Status: "w-m", Error: "", Started: "w-l numeric roomy-only" };
 const MOST_FAILURES = 20;
 
 export const utilization = { id: "utilization", title: "Utilization", draw: teamView(draw) };
@@ -17,9 +17,11 @@ export const utilization = { id: "utilization", title: "Utilization", draw: team
 function draw(window) {
   const findLane = laneFinder(window);
   const busiest = window.utilization.toSorted((one, other) => other.share - one.share);
+  const hardest = window.agents.toSorted((one, other) => other.failed - one.failed || other.runs - one.runs);
   const failures = window.agents
     .flatMap((agent) => agent.failures)
-    .sort((one, other) => other.start_ms - one.start_ms);
+    .sort((one, other) => other.start_ms - one.start_ms)
+    .slice(0, MOST_FAILURES);
   const busyRow = (usage) => {
     const lane = findLane(usage.lane);
     return [
@@ -49,15 +51,16 @@ function draw(window) {
     run.error && clipped(run.error),
     moment(run.start_ms),
   ];
-  if (!busiest.length) return card("Busy time", null, quiet("No agent ran in this range."));
+  if (!busiest.length) return card("Busy time", null, quiet("No agent or workflow ran in this range."));
   return [
-    card("Busy time", legend(PARTS), table("Busy time", BUSY, busiest.map(busyRow))),
-    card("Work", null, table("Work", WORK, window.agents.map(workRow))),
+    card("Busy time", legend(PARTS), fitted(table("Busy time", BUSY, busiest.map(busyRow)))),
+    card("Work", null, fitted(table("Work", WORK, hardest.map(workRow)))),
     failures.length > 0 &&
       card(
         "Recent failures",
-        null,
-        table("Recent failures", FAILURES, failures.slice(0, MOST_FAILURES).map(failureRow)),
+        window.totals.failed > failures.length &&
+          h("small", null, `${failures.length} of ${number(window.totals.failed)}`),
+        fitted(table("Recent failures", FAILURES, failures.map(failureRow))),
       ),
   ];
 }
