@@ -13,7 +13,7 @@ SAMPLED = "Sampled: a process kept only some of its traces, so totals may be too
 _NO_PRICES = f"To estimate cost: {pricing.INSTALL_HINT}"
 
 
-def lines(summary: Figures) -> Iterator[str]:
+def lines(summary: Figures, in_flight: int = 0) -> Iterator[str]:
     turns, usage = summary.turns, summary.usage
     if turns.model or turns.deterministic:
         yield f"Turns: {turns.model:,} model, {turns.deterministic:,} deterministic"
@@ -26,11 +26,12 @@ def lines(summary: Figures) -> Iterator[str]:
         "of the input from cache": usage.cache_read_tokens or None,
     }
     if known := ", ".join(f"{number:,} {word}" for word, number in parts.items() if number is not None):
-        missing = summary.calls_without_usage
-        lacking = f" (without {plural(missing, 'call')} that reported none)" if missing else ""
+        missing = {"under way": in_flight, "that reported none": summary.calls_without_usage - in_flight}
+        calls = " and ".join(f"{plural(number, 'call')} {why}" for why, number in missing.items() if number)
+        lacking = f" (without {calls})" if calls else ""
         yield f"Tokens: {known}{lacking}"
     elif summary.provider_attempts:
-        yield "Tokens: not reported"
+        yield f"Tokens: not reported{' yet' * bool(in_flight)}"
     if costs := _costs(summary):
         lacking = f" (without {summary._lacking()} of unknown cost)" if costs[0].partial else ""
         yield f"Cost: {' + '.join(clean_label(str(cost)) for cost in costs)}, {costs[0].source}{lacking}"
@@ -41,7 +42,11 @@ def lines(summary: Figures) -> Iterator[str]:
 
 
 def cells(run: RunSummary) -> Iterator[str]:
-    yield "" if run.duration_ms is None else format_duration(round(run.duration_ms * 10**6))
+    yield (
+        ""
+        if run.duration_ms is None
+        else format_duration(round(run.duration_ms * 10**6)) + "+" * (run.status == "lost")
+    )
     yield f"{run.turns.model + run.turns.deterministic:,}"
     yield f"{run.tool_calls:,}"
     for tokens in (run.usage.input_tokens, run.usage.output_tokens):

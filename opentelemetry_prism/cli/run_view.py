@@ -14,6 +14,7 @@ from opentelemetry_prism.model.dialects import Kind, count, text
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.runs.roots import Run
+from opentelemetry_prism.runs.shares import shares
 from opentelemetry_prism.runs.summaries import summarize
 from opentelemetry_prism.runs.totals import Totals, subtotals
 from opentelemetry_prism.runs.trees import Node, walk
@@ -39,7 +40,9 @@ def print_run(run: Run, listed: ListedRun | None = None) -> None:
     totals = subtotals(run.roots)
     summary = summarize(run, totals)
     limit = [Text(clean_label(summary.exhaustion), "yellow")] if summary.exhaustion else []
-    lines = [*figures.lines(summary), *_feedback(listed)]
+    own = shares(run.roots) if summary.calls_without_usage else {}
+    in_flight = sum(share.calls_without_usage for node, share in own.items() if node.span.end_ns is None)
+    lines = [*figures.lines(summary, in_flight), *_feedback(listed)]
     print_rich(*_heading(run, listed), "", _table(run, totals), "", *limit, *map(Text, lines))
 
 
@@ -51,7 +54,7 @@ def _feedback(listed: ListedRun | None) -> Iterator[str]:
 
 
 def _heading(run: Run, listed: ListedRun | None) -> Iterator[Text]:
-    length = "" if run.duration_ns is None else f" after {format_duration(run.duration_ns)}"
+    length = "" if run.duration_ns is None else f" after {_length(run.duration_ns, run.status)}"
     yield Text.assemble((clean_label(run.name), "bold"), " ", _status(run.status), length)
     started = datetime.fromtimestamp(run.first.start_ns // 10**9).astimezone()
     facts = {
@@ -82,7 +85,7 @@ def _table(run: Run, totals: dict[Node, Totals]) -> Table:
         table.add_row(
             Text.assemble((guide, "dim"), _title(span)),
             Text(_offset(span.start_ns - run.first.start_ns), "dim"),
-            Text("" if span.duration_ns is None else format_duration(span.duration_ns)),
+            Text("" if span.duration_ns is None else _length(span.duration_ns, span.status)),
             *(
                 Text("" if n is None else f"{n:,}", token_style)
                 for n in (usage.input_tokens, usage.output_tokens)
@@ -138,6 +141,13 @@ def _notes(span: Span) -> Iterator[Text]:
         yield Text(plural(results, "result"), "dim")
     if cached := span.operation.usage.cache_read_tokens:
         yield Text(f"{cached:,} cached", "dim")
+
+
+def _length(nanoseconds: int, status: str) -> str:
+    """A lost span ends at its process's last sign of life."""
+    if status != "lost":
+        return format_duration(nanoseconds)
+    return f"at least {format_duration(nanoseconds) if nanoseconds >= 500_000 else '0s'}"
 
 
 def _status(status: str) -> tuple[str, str]:

@@ -23,6 +23,8 @@ def print_runs(listing: Listing, sort: str, offset: int, *, filtered: bool) -> N
     lines = [*figures.legend([*listing.runs, listing.sum]), *_page(listing, sort, offset), ""]
     if any(run.sampled for run in listing.runs):
         lines.insert(0, figures.SAMPLED)
+    if any(run.status == "lost" for run in listing.runs):
+        lines.insert(0, "A lost run took at least the time that is shown.")
     count = plural(listing.total, "run") + (f" match{'es' * (listing.total == 1)}" if filtered else "")
     if session := listing.session:
         lines += [f"Session {clean_label(session.session or '')}: {count}", *figures.lines(session)]

@@ -1,16 +1,18 @@
 """Chromium, and real panels for it to open. Playwright is imported only when a test asks for a browser."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from tests.support.processes import BIN, environment, run_app
+from tests.ui.histories import BILLING, SHOP
 
 PATIENCE_MS = 30_000
 OFFLINE = [
@@ -57,15 +59,21 @@ class Panel:
         return self.printed_url.partition("#")[0]
 
 
+@contextmanager
+def _no_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("OTEL_")]:
+            patch.delenv(name)
+        yield
+
+
 @pytest.fixture(scope="session")
 def serve(tmp_path_factory):
     """`serve(program, **variables)` runs a program, and gives a `Panel` that serves its journal."""
 
     def start(program=None, **variables):
         directory = tmp_path_factory.mktemp("panel") / "journal"
-        with pytest.MonkeyPatch.context() as patch:
-            for name in [name for name in os.environ if name.startswith("OTEL_")]:
-                patch.delenv(name)
+        with _no_settings():
             if program:
                 run_app(program, OTEL_PRISM_DIR=directory, **variables)
             command = [BIN / "otel-prism", "ui", "--port", "0"]
@@ -121,6 +129,18 @@ def page(browser, page_errors):
 
 
 @pytest.fixture
+def poll_twice(page):
+    """The page loads at once when it comes back into view. By the second reply, it has drawn the first."""
+
+    def poll():
+        for _ in range(2):
+            with page.expect_response(re.compile(r"api/panel(\?|$)")):
+                page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    return poll
+
+
+@pytest.fixture
 def rewrite(page):
     """`rewrite(glob, edit)` lets `edit` change the server's real JSON replies in place."""
 
@@ -133,3 +153,12 @@ def rewrite(page):
         page.route(glob, answer)
 
     return install
+
+
+@pytest.fixture(scope="session")
+def shop(serve):
+    """Three days of runs from two services. `histories.SHOP` says what is in them."""
+    panel = serve(SHOP, OTEL_SERVICE_NAME="shop")
+    with _no_settings():
+        run_app(BILLING, OTEL_PRISM_DIR=panel.directory, OTEL_SERVICE_NAME="billing")
+    return panel

@@ -17,6 +17,7 @@ const part = (id) => document.getElementById(id);
 let panel = null;
 let loadedAt = null;
 let problem = null;
+let drawnView = null;
 
 const currentView = () => VIEWS.find(({ id }) => id === readAddress().view) ?? VIEWS[0];
 
@@ -68,6 +69,8 @@ function draw() {
   render(part("health"), healthSection(panel));
   render(part("alerts"), alertsSection(panel));
   render(part("tabs"), VIEWS.map(tab));
+  if (view !== drawnView) part("tabs").querySelector("[aria-current]").scrollIntoView({ block: "nearest" });
+  drawnView = view;
   render(part("problem"), problem);
 
   const content = panel || view.journal ? view.draw(context(address)) : !problem && quiet("Loading…");

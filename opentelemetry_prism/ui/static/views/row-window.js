@@ -31,21 +31,18 @@ export class RowWindow {
     const [place, list] = [this.#place, page.querySelector(".spans")];
     [this.#page, this.#place] = [page, null];
     if (!place || !list) return;
-    const top = list.getBoundingClientRect().top + Math.max(0, place.next) * ROW_PX;
+    const top = () => list.getBoundingClientRect().top + Math.max(0, place.next) * ROW_PX;
     const [high, low] = this.#bounds();
     if (place.jump || place.next < 0) {
-      const wanted = high + (place.next < 0 ? 0 : Math.min(2 * ROW_PX, (low - high - ROW_PX) / 2));
-      if (top < high || (place.jump && top + ROW_PX > low)) this.#scrollTo(page, list, place, wanted);
-    } else if (place.holds && Math.abs(top - place.top) >= 1) page.scrollTop += top - place.top;
+      if (top() < high || (place.jump && top() + ROW_PX > low)) this.#bringUp(top);
+    } else if (place.holds && Math.abs(top() - place.top) >= 1) page.scrollTop += top() - place.top;
   }
 
-  // The head sticks to the top only once the page has scrolled, so the first guess may need a second.
-  #scrollTo(page, list, { next }, wanted) {
-    const gap = wanted - this.#bounds()[0];
-    for (let tries = 2; tries--;) {
-      page.scrollTop +=
-        list.getBoundingClientRect().top + Math.max(0, next) * ROW_PX - this.#bounds()[0] - gap;
-    }
+  /** The head sticks to the top only once the page has scrolled, so the room is measured after that. */
+  #bringUp(top) {
+    this.#page.scrollTop += top() - this.#page.getBoundingClientRect().top;
+    const [high, low] = this.#bounds();
+    this.#page.scrollTop += top() - high - Math.max(0, Math.min(2 * ROW_PX, (low - high - ROW_PX) / 2));
   }
 
   /** The part of the screen in which rows can be seen. */

@@ -147,9 +147,8 @@ function row(run, now, turn, pause) {
         h(
           "small",
           null,
-          h("code", null, run.run_id.slice(0, 8)),
+          pause ? h("span.clip", null, pause) : !turn && h("code", null, run.run_id.slice(0, 8)),
           run.rating != null && h("span.rating", { class: tone }, `rated ${run.rating}`),
-          pause && h("span.clip", null, pause),
         ),
       ),
     ),
