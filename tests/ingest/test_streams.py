@@ -17,6 +17,7 @@ from opentelemetry_prism.trajectories import draft
 from tests.agent_clis import stories
 from tests.agent_clis.stories import STORIES, lines
 from tests.support.processes import BIN, environment, otel_prism, otel_prism_json
+from tests.support.receiver import wait_until
 
 each_backend = pytest.mark.parametrize("backend", STORIES)
 
@@ -158,6 +159,14 @@ def test_a_live_pipe_is_passed_on_and_timed_as_it_arrives(journal_dir):
     found = durations(journal_dir)
     assert 0.2e9 < found["execute_tool"] < found["invoke_agent"] - 0.6e9
     assert load(stories.codex())["new"] == 0
+
+
+def test_a_live_run_is_never_a_runaway():
+    agent = Agent()
+    agent.say(stories.claude()[:-1], pause=0.1)
+    wait_until(lambda: any(run["turns"]["model"] for run in runs()))
+    assert otel_prism_json("health", OTEL_PRISM_RUNAWAY_TURNS=1)["ok"]
+    agent.end(None)
 
 
 @pytest.mark.parametrize("number", [None, signal.SIGTERM, signal.SIGINT, signal.SIGKILL])

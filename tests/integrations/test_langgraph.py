@@ -298,6 +298,7 @@ def test_the_example_shows_its_loop_branches_and_model_calls(server):
     server.script(Reply("Ride it, fold it, love it!"), Reply("Ride, fold, go."))
     result = run_app(f"import runpy; runpy.run_path({str(EXAMPLE)!r}, run_name='__main__')")
     assert result.stdout == "Ride, fold, go.\n"
+    assert "- `slogan (workflow)`: 1 run" in otel_prism("digest").stdout
     shown = otel_prism("show").stdout
     rows = [line.split() for line in shown.splitlines() if "─" in line]
     names = [row[row.index("node") + 1] if "node" in row else "chat" for row in rows]

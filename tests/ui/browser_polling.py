@@ -32,7 +32,7 @@ def loaded(page, rewrite):
 
     def number(reply):
         replies.append(reply)
-        reply["alerts"]["open"][0]["detail"] = f"reply {len(replies)}."
+        reply["present"]["alerts"]["open"][0]["detail"] = f"reply {len(replies)}."
 
     rewrite("**/api/panel*", number)
     return lambda count: expect(page.locator("#alerts")).to_contain_text(f"reply {count}.")
@@ -84,21 +84,26 @@ def test_only_one_request_is_ever_under_way(page, team):
     assert asked[:3] == ["api/panel", "api/timeline/digest", "api/runs"]
 
 
-def test_a_background_tab_loads_once_and_refreshes_on_return(page, team, loaded):
+def test_a_background_tab_polls_slowly_for_its_title_and_refreshes_on_return(page, team, loaded, rewrite):
     page.add_init_script(f"({SET_HIDDEN})(true)")
     page.goto(team.url)
     loaded(1)
-    assert asked_after(page, 60_000) == []
     page.evaluate(SET_HIDDEN, False)
     loaded(2)
     page.evaluate(SET_HIDDEN, True)
-    assert asked_after(page, 60_000) == []
+    page.clock.run_for(2000)
+    loaded(3)
+    expect(page).to_have_title(re.compile(r"^\d alerts"))
+    rewrite("**/api/panel*", lambda reply: reply["present"]["alerts"].update(open=[]))
+    assert asked_after(page, 29_999) == []
+    assert asked_after(page, 1) == ["api/panel"]
+    expect(page).to_have_title("Prism")
 
 
 def test_a_reply_of_another_version_is_never_drawn(page, team, loaded, rewrite):
     def upgrade(reply):
         reply["version"] = 2
-        reply["alerts"]["open"][0]["detail"] = "from the future"
+        reply["present"]["alerts"]["open"][0]["detail"] = "from the future"
 
     page.goto(team.url)
     loaded(1)

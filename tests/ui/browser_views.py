@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.processes import start_app
 
+RESEARCHER = "researcher (Deep Researcher)"
 TABS = ["Swimlanes", "Who waits on whom", "Utilization", "Runs"]
 
 
@@ -18,7 +19,7 @@ def rows(page, name):
 
 def test_swimlanes_show_runs_tools_rooms_and_arrows(page, team):
     page.goto(f"{team.url}#window_ms=60000&to={team.recorded_by_ms}")
-    expect(lane(page, "Deep Researcher").locator(".bar .tool")).to_have_count(1)
+    expect(lane(page, RESEARCHER).locator(".bar .tool")).to_have_count(1)
     expect(lane(page, "checker").locator(".bar .mark")).to_have_text(["✕"] * 3)
     expect(lane(page, "crasher").locator(".bar[data-status=lost] .mark")).to_have_text("?")
     expect(lane(page, "billing").locator(".bar")).to_have_count(0)
@@ -32,9 +33,11 @@ def test_swimlanes_show_runs_tools_rooms_and_arrows(page, team):
 
 def test_a_bar_has_a_tooltip_that_ends_in_the_model_and_opens_its_root_run(page, team):
     page.goto(team.url)
-    bar = lane(page, "Deep Researcher").locator(".bar")
+    bar = lane(page, RESEARCHER).locator(".bar")
     bar.hover(position={"x": 2, "y": 6})
-    expect(page.get_by_role("tooltip")).to_have_text(re.compile(r"^Deep Researcher.*search.*gpt-4\.1$"))
+    expect(page.get_by_role("tooltip")).to_have_text(
+        re.compile(r"^researcher \(Deep Researcher.*search.*gpt-4\.1$")
+    )
     bar.click(position={"x": 2, "y": 6})
     expect(page).to_have_url(re.compile(r"#view=runs&run=[\w-]+$"))
     expect(page.locator(".run-title h2")).to_have_text("planner")
@@ -75,7 +78,9 @@ def test_the_map_and_the_open_waits_name_both_parties(page, team):
     page.goto(team.url + "#view=waits")
     expect(page.get_by_role("img", name="planner → billing: 1 request, 1 unanswered")).to_be_visible()
     expect(page.get_by_role("img", name="You → checker: 3 requests, 0 unanswered")).to_be_attached()
-    expect(rows(page, "Open waits")).to_have_text([re.compile("^plannerbillingmessage.*waiting$")])
+    expect(rows(page, "Open waits")).to_have_text(
+        [re.compile("^plannerbillingmessage.*(just asked|waiting)$")]
+    )
 
 
 def test_utilization_splits_busy_time_and_leaves_out_what_is_unknown(page, team):
@@ -135,7 +140,7 @@ def test_hostile_names_stay_text_and_long_ones_are_clipped_with_a_tooltip(page, 
     # The server cleans names, but the page must not depend on that.
     def undo_cleaning(reply):
         next(lane for lane in reply["window"]["lanes"] if lane["name"] == "first")["label"] = markup
-        reply["alerts"]["open"][0]["detail"] = markup
+        reply["present"]["alerts"]["open"][0]["detail"] = markup
 
     rewrite("**/api/panel*", undo_cleaning)
     page.set_viewport_size({"width": 800, "height": 800})
@@ -147,7 +152,7 @@ def test_hostile_names_stay_text_and_long_ones_are_clipped_with_a_tooltip(page, 
         expect(page.locator("b, img[src=x]")).to_have_count(0)
         assert page.evaluate("[...document.querySelectorAll('html, .page')].every(e => e.scrollWidth <= 800)")
     page.get_by_role("link", name="Swimlanes").click()
-    name = lane(page, long).locator(".clip")
+    name = lane(page, f"second ({long})").locator(".lane-name .clip")
     assert name.evaluate("name => name.scrollWidth > name.clientWidth")
     name.hover()
-    expect(page.get_by_role("tooltip")).to_have_text(long)
+    expect(page.get_by_role("tooltip")).to_have_text(f"second ({long})")

@@ -42,8 +42,8 @@ LOOPING = program("""
 CROWDED = program("""
     for number in range(30):
         prism.agent("clerk", label="Refund" if number == 0 else None).start(start_time=ago(100 + number))
-    prism.message.request("lead", "clerk", time=ago(-0.001))
-    print("ready", flush=True)
+    prism.message.request("lead", "clerk", time=NOW)
+    print(NOW // 10**6, flush=True)
     input()
 """)
 

@@ -59,6 +59,18 @@ def test_routes_answer_what_the_commands_print():
         assert requests.get(f"{url}api/timeline/alerts", {"to": to - 1, "window_ms": 600_000}).json()["stale"]
 
 
+def test_an_earlier_range_of_the_panel_has_one_answer_whatever_was_asked_before():
+    now = int(time.time() * 1000)
+    run_app("import opentelemetry_prism as prism\nfor _ in range(3): prism.agent('a').start().end(OSError())")
+    with mounted() as url:
+        first, later, again = (
+            requests.get(f"{url}api/panel", {"to": to}).json() for to in (now, int(time.time() * 1000), now)
+        )
+    assert (first["alerts"]["open"], len(later["alerts"]["open"])) == ([], 1)
+    assert again["alerts"] == first["alerts"]
+    assert again["present"]["alerts"]["open"] == later["alerts"]["open"]
+
+
 def test_routes_take_the_flags_of_runs_and_stats(journal_dir):
     record_history(journal_dir)
     to = datetime.now(timezone.utc).isoformat()

@@ -13,9 +13,11 @@ const seriousAlerts = (panel) => panel.present.alerts.open.filter(isSerious);
 function headline(panel) {
   const { health } = panel;
   const pill = (tone, text) => h("span.pill.headline", { class: tone }, text);
-  if (seriousAlerts(panel).length) return pill("critical", `Needs attention${health.ok ? " now" : ""}`);
+  const [worst] = seriousAlerts(panel);
+  if (worst) return pill(worst.severity, `Needs attention${health.ok ? " now" : ""}`);
   if (health.export.failing) return pill("critical", "Export is failing");
-  if (!health.ok) return pill("critical", readAddress().to ? "Needed attention" : "Needs attention");
+  const tense = readAddress().to ? "Needed" : "Needs";
+  if (!health.ok) return pill(worstFirst(health)[0].flags[0].severity, `${tense} attention`);
   return health.agents.length + health.workflows.length > 0 && pill("ok", "All well");
 }
 

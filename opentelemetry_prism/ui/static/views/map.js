@@ -6,7 +6,8 @@ import { party } from "../parts.js";
 import { requestsOf } from "./pairs.js";
 
 const [WIDTH, HEIGHT] = [156, 36];
-const [COLUMN, ROW] = [270, 54];
+// From one column and row to the next. Where links cross, their labels need more room.
+const SPACING = { sparse: [270, 54], dense: [350, 84] };
 const [MARGIN, LOOP, HEAD] = [12, 70, 6];
 const LABEL_HEIGHT = 18;
 // How far along its curve a label may stand. At the first, the curves from one sender have fanned out.
@@ -14,17 +15,18 @@ const LABEL_STOPS = [0.7, 0.3, 0.5, 0.8, 0.2, 0.6, 0.4, 0.9, 0.1];
 
 export function requestMap(edges, findLane) {
   const columns = toColumns(edges);
+  const [across, down] = SPACING[edges.length > 1.5 * columns.flat().length ? "dense" : "sparse"];
   const rows = Math.max(...columns.map((column) => column.length));
   const places = new Map(
     columns.flatMap((ids, column) =>
       ids.map((id, row) => [
         id,
-        { x: MARGIN + column * COLUMN, y: MARGIN + HEIGHT / 2 + (row + (rows - ids.length) / 2) * ROW },
+        { x: MARGIN + column * across, y: MARGIN + HEIGHT / 2 + (row + (rows - ids.length) / 2) * down },
       ]),
     ),
   );
-  const width = 2 * MARGIN + (columns.length - 1) * COLUMN + WIDTH + LOOP;
-  const height = 2 * MARGIN + (rows - 1) * ROW + HEIGHT;
+  const width = 2 * MARGIN + (columns.length - 1) * across + WIDTH + LOOP;
+  const height = 2 * MARGIN + (rows - 1) * down + HEIGHT;
   const node = ([id, { x, y }]) =>
     h(
       "foreignObject",
@@ -32,6 +34,7 @@ export function requestMap(edges, findLane) {
       h("div.node", null, party(findLane(id))),
     );
   const taken = [...places.values()].map(({ x, y }) => [x + WIDTH / 2, y, WIDTH, HEIGHT]);
+  const links = edges.map((edge) => link(edge, places, taken, findLane));
   const size = { "max-width": `${width}px`, "min-width": `${width * 0.7}px` };
   return h(
     "div.map",
@@ -39,7 +42,8 @@ export function requestMap(edges, findLane) {
     h(
       "svg",
       { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Map of requests", style: size },
-      edges.map((edge) => link(edge, places, taken, findLane)),
+      links.map(({ line }) => line),
+      links.map(({ caption }) => caption),
       [...places].map(node),
     ),
   );
@@ -119,22 +123,21 @@ function link(edge, places, taken, findLane) {
   ];
   const lost = edge.lost ? `, ${edge.lost} lost` : "";
   const label = `${title}: ${counted(all, "request")}, ${edge.unanswered} unanswered${lost}`;
-  return h(
+  const shared = { key: `${edge.sender} ${edge.recipient}`, class: state, tip };
+  const line = h(
     "g.link",
-    {
-      key: `${edge.sender} ${edge.recipient}`,
-      class: state,
-      tabindex: 0,
-      role: "img",
-      "aria-label": label,
-      tip,
-    },
+    { ...shared, tabindex: 0, role: "img", "aria-label": label },
     h("path.line", { d: `M${start} C${one} ${two} ${end}` }),
     h("path.head", { d: `M${end} m0,-4 l${Math.sign(end[0] - two[0]) * HEAD},4 L${end[0]},${end[1] + 4} z` }),
-    // A label with no room is left to the tooltip and the table.
-    x != null && [
+  );
+  // A label with no room is left to the tooltip and the table.
+  const caption =
+    x != null &&
+    h(
+      "g.link",
+      { ...shared, key: `${shared.key} label`, "aria-hidden": true },
       h("rect", { x: x - width / 2, y: y - LABEL_HEIGHT / 2, width, height: LABEL_HEIGHT, rx: 9 }),
       h("text", { x, y }, text),
-    ],
-  );
+    );
+  return { line, caption };
 }

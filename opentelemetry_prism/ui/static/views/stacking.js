@@ -13,7 +13,7 @@ const urgency = (run) => (hasFailed(run) ? 2 : run.status === "succeeded" ? 0 : 
 
 /**
  * Maps each lane's id to { lane, top, height, bars, counts }. A bar is { run, top }, measured from its lane's
- * top. No bars overlap: runs that find no row are in a count, { runs, at, top }. The chosen lane has no limit.
+ * top. Runs that find no free row are in a count, { runs, at, top }. The chosen lane has rows for all.
  */
 export function stackLanes(lanes, window, chosen, { at }) {
   const byStart = (one, other) => one.start_ms - other.start_ms;
@@ -36,7 +36,11 @@ export function stackLanes(lanes, window, chosen, { at }) {
     }
     const stretch = (run) => Math.floor(Math.min(at(run.start_ms), 0.999) / COUNT_SHARE) * COUNT_SHARE;
     const below = MARGIN_PX + rows.length * ROW_PX;
-    const counts = [...Map.groupBy(rest, stretch)].map(([at, runs]) => ({ runs, at, top: below }));
+    const counts = [...Map.groupBy(rest, stretch)].map(([from, runs]) => ({
+      runs,
+      at: Math.min(at(runs[0].start_ms), from + COUNT_SHARE / 3),
+      top: below,
+    }));
     const height = 2 * MARGIN_PX + BAR_PX + Math.max(0, rows.length - (rest.length ? 0 : 1)) * ROW_PX;
     bars.sort((one, other) => byStart(one.run, other.run));
     stacked.set(lane.id, { lane, top, height, bars, counts });

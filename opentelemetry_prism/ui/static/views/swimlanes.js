@@ -45,9 +45,12 @@ function notes(window) {
 
 function draw(window, { panel, address: { lane: chosen } }) {
   const time = scale(window.from_ms, window.to_ms);
-  const lanes = stackLanes(isLarge(window) ? byUrgency(window, panel.health) : window.lanes, window, chosen, time);
+  const order = isLarge(window) ? byUrgency(window, panel.health) : window.lanes;
+  const lanes = stackLanes(order, window, chosen, time);
   const isShown = ({ sender, recipient, end_ms, working }) =>
-    lanes.has(chosen) ? [sender, recipient].includes(chosen) : !isLarge(window) || (end_ms == null && !working);
+    lanes.has(chosen)
+      ? [sender, recipient].includes(chosen)
+      : !isLarge(window) || (end_ms == null && !working);
   if (chosen && chosenLane()?.dataset.lane !== chosen) queueMicrotask(revealLane);
   const ticks = clockTicks(time);
   const context = {
@@ -142,7 +145,7 @@ function countOfRuns({ runs, at, top }, lane) {
   return h(
     "a.pill.more-runs",
     {
-      key: at,
+      key: runs[0].span_id,
       class: failed > 0 && "critical",
       href: href({ lane: lane.id }),
       draggable: false,

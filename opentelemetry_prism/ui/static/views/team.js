@@ -54,7 +54,9 @@ function notes({ trace, lanes }, own = []) {
 
 function empty(window) {
   const { trace, window_ms } = window;
-  if (trace.lone_calls) return [emptyState(loneCalls(trace.lone_calls), h("p", null, runsLink())), notes(window)];
+  if (trace.lone_calls) {
+    return [emptyState(loneCalls(trace.lone_calls), h("p", null, runsLink())), notes(window)];
+  }
   const wider = window_ms < LONGEST_MS && [
     h("a", { href: href({ window_ms: LONGEST_MS }) }, "Look at 24 hours"),
     " · ",

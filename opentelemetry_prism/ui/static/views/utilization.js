@@ -7,8 +7,19 @@ import { card, clipped, laneFinder, legend, party, quiet, statusBadge, table } f
 import { fitted, teamView } from "./team.js";
 
 const PARTS = { model: "Model", tool: "Tools", other: "Other" };
-const BUSY = { Agent: "w-name", "Share of the range": "", Busy: "w-s numeric", Time: "w-s numeric roomy-only" };
-const WORK = { Agent: "w-name", Runs: "w-xs numeric", Failed: "w-xs numeric", Tokens: "", Tools: "roomy-only" };
+const BUSY = {
+  Agent: "w-name",
+  "Share of the range": "",
+  Busy: "w-s numeric",
+  Time: "w-s numeric roomy-only",
+};
+const WORK = {
+  Agent: "w-name",
+  Runs: "w-xs numeric",
+  Failed: "w-xs numeric",
+  Tokens: "",
+  Tools: "roomy-only",
+};
 const FAILURES = { Agent: "w-name", Status: "w-m", Error: "", Started: "w-l numeric roomy-only" };
 const MOST_FAILURES = 20;
 
