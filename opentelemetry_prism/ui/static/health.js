@@ -41,8 +41,9 @@ export function healthSection(panel) {
       ),
     );
   const rows = worstFirst(panel.health).map(row);
+  const covers = h("small", null, duration(panel.window.window_ms));
   return [
-    h("header", null, h("h2", null, "Health"), headline(panel)),
+    h("header", null, h("h2", null, "Health ", covers), headline(panel)),
     sending.failing &&
       h(
         "p.export-failing",
