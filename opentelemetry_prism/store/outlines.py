@@ -32,7 +32,7 @@ _FIELDS = {
     "currency": "currency",
     "estimated": "nullif(estimated, 0)",
     "partial": "nullif(gaps + lacks_charges, 0)",
-    "details": "CASE WHEN own_id IS NULL THEN json(details) END",
+    "details": "json(CASE WHEN own_id IS NULL THEN details END)",
 }
 _ROWS = f"""
     SELECT json_group_array(json_array({", ".join(_FIELDS.values())}))

@@ -4,6 +4,7 @@ import { readAddress } from "./address.js";
 import { request } from "./api.js";
 
 const TOAST_MS = 4000;
+const OF_HEALTH = "Report copied. It is the team's digest, for the range that Health covers.";
 const toast = document.getElementById("toast");
 const dialog = document.getElementById("report");
 let timer;
@@ -20,7 +21,7 @@ export async function copyReport(view) {
   const digest = write(view);
   const [made, copied] = await Promise.allSettled([digest, copy(digest)]);
   if (made.reason) return say(`No report was copied. ${made.reason.message}`);
-  if (!copied.reason) return say("Report copied");
+  if (!copied.reason) return say(view.journal && !view.report?.(readAddress()) ? OF_HEALTH : "Report copied");
   const text = dialog.querySelector("textarea");
   text.value = made.value;
   dialog.showModal();

@@ -6,7 +6,7 @@ import { compact, counted, duration, joined, number, took } from "../format.js";
 import { clipped, mark, quiet } from "../parts.js";
 import { kindWord, search, spanName, spanTitle, sumsOf } from "./outline.js";
 import { ROW_PX, RowWindow } from "./row-window.js";
-import { axis, scale } from "./scale.js";
+import { axis, elapsedTicks, scale } from "./scale.js";
 import { details, facts } from "./span-details.js";
 import { stepsTable } from "./steps.js";
 
@@ -195,9 +195,9 @@ export class Waterfall {
   }
 
   #ruler(count, { from, to }) {
-    const ticks = [0.25, 0.5, 0.75].map((at) => ({
+    const ticks = elapsedTicks({ from, to }).map(({ at, text }) => ({
       at,
-      text: `${this.#zoom ? "+" : ""}${duration((to - from) * at)}`,
+      text: this.#zoom ? `+${text}` : text,
     }));
     return h(
       "div.span-titles",
@@ -210,7 +210,7 @@ export class Waterfall {
       h(
         "div.span-scale",
         { tip: () => ["Drag to zoom"], onpointerdown: (down) => this.#drag(down, from, to) },
-        axis(to > from ? ticks : []),
+        axis(ticks),
         h("i.dragged"),
       ),
       h("span.numeric.span-tokens", null, "Tokens"),
