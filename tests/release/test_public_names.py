@@ -99,12 +99,12 @@ PERIOD = "--last --to --stuck-after --dir --json"
 LABELS = "--repo --issue --stage --agent-role --role --session-id --review-round --retry-count --prompt --cwd"
 FILTERS = """
     --last --to --status --service --service-version --host --session --user --tenant --agent --model --tool
-    --rating --search
+    --rating --search --without
 """
 COMMANDS = {
     "": "--version",
     "run": "",
-    "demo": "--live --dir",
+    "demo": "--live --week --dir",
     "doctor": "--dir --json",
     "status": "--dir --json",
     "flush": "--redirect --dir --json",
