@@ -182,7 +182,7 @@ def test_a_journal_keeps_its_questions():
     assert_takes(journal.runs, "* sort limit offset")
     assert_takes(journal.stats, "by * compare")
     assert_takes(journal.connect, "")
-    values = {"last": "1h", "to": 1_700_000_000_000, "status": "failed", "rating": 1}
+    values = {"last": "1h", "to": 1_700_000_000_000, "status": "failed", "rating": 1, "without": "user"}
     filters = {(name := flag[2:].replace("-", "_")): values.get(name, "x") for flag in FILTERS.split()}
     assert journal.runs(**filters).total == journal.stats("model", **filters).total.count == 0
 
