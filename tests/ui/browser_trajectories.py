@@ -193,10 +193,10 @@ def test_a_waterfall_and_its_trajectory_link_to_each_other(page, serve, tmp_path
     run_app(source.format("unrecorded"), OTEL_PRISM_DIR=panel.directory)
     page.goto(panel.printed_url + "&view=runs")
     with page.expect_response("**/api/panel/recorded*"):
-        page.get_by_role("link", name="unrecorded").click()
+        page.locator("#view").get_by_role("link", name="unrecorded").click()
     expect(page.get_by_role("link", name="Trajectory →")).to_have_count(0)
     page.go_back()
-    page.get_by_role("link", name=re.compile("^recorded")).click()
+    page.locator("#view").get_by_role("link", name=re.compile("^recorded")).click()
     page.get_by_role("link", name="Trajectory →").click()
     expect(page.get_by_role("article").locator("pre")).to_have_text("Hello")
     page.get_by_role("link", name="Waterfall →").click()
