@@ -37,9 +37,9 @@ _FIELDS = {
 _ROWS = f"""
     SELECT json_group_array(json_array({", ".join(_FIELDS.values())}))
     FROM (SELECT * FROM spans WHERE run = :run AND root = :root ORDER BY start LIMIT :limit)"""
-_UNPRICED = (
-    "SELECT DISTINCT name FROM uses WHERE run = ? AND +kind = 'model' AND gaps > no_usage AND name != ''"
-)
+_UNPRICED = """
+    SELECT name FROM uses WHERE run = ? AND +kind = 'model' AND name != ''
+    GROUP BY name HAVING sum(gaps) > sum(no_usage) AND sum(cost) IS NULL"""
 _OTHER_RUNS = """
     SELECT run_id FROM runs WHERE id != ?1 AND id IN (
         SELECT run FROM spans

@@ -14,6 +14,7 @@ from opentelemetry_prism.timeline.journal import Journal
 
 _KEYS = ("model", "agent", "user", "tenant", "service", "version")
 _HOURLY_UP_TO_NS = 49 * HOUR_NS
+_FIRST_AND_LAST = "SELECT coalesce(min(start), ?1), coalesce(max(start), ?1) FROM runs WHERE start <= ?1"
 _STEPS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
 
 
@@ -25,9 +26,10 @@ def spending(journal: Journal, by: str, given: dict[str, Any]) -> dict[str, obje
     def answer(db: sqlite3.Connection) -> dict[str, object]:
         since, is_cut = journal._complete_from(db)
         end = filters.end or time.time_ns()
-        (first,) = db.execute("SELECT coalesce(min(start), ?) FROM runs", (end,)).fetchone()
-        start = min(first, end) if filters.start is None else filters.start
-        unit = "hour" if end - start <= _HOURLY_UP_TO_NS else "day"
+        start, last = filters.start, end
+        if start is None:  # The whole journal is drawn from its first run to its last.
+            start, last = db.execute(_FIRST_AND_LAST, (end,)).fetchone()
+        unit = "hour" if last - start <= _HOURLY_UP_TO_NS else "day"
 
         def figures(*keys: str) -> dict[str, Any]:
             compare = filters.start is not None and keys[0] == by
@@ -37,7 +39,7 @@ def spending(journal: Journal, by: str, given: dict[str, Any]) -> dict[str, obje
         over_time = figures(by, unit)["rows"]
         # A run that began in the range may have made calls after its end.
         keys = {row["key"][1] for row in over_time if "usage" in row or "cost" in row}
-        periods = dict(_periods(start, end, unit, keys))
+        periods = dict(_periods(start, last, unit, keys))
         return {
             "version": VERSION,
             "by": by,

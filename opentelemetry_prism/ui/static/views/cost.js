@@ -14,7 +14,7 @@ const KEYS = ["model", "agent", "user", "tenant", "service", "version"];
 const COUNTS = { model_calls: "Calls", agent_spans: "Spans", runs: "Runs" };
 const COLOURS = 7;
 const MOST_ROWS = 50;
-// Sums over days cost the server more than a window does, and change more slowly.
+// Sums over days cost the server more than a window does, and change more slowly. Slow ones wait longer.
 const FRESH_MS = 10_000;
 let last = null;
 
@@ -26,9 +26,11 @@ export const costView = {
   title: "Cost",
   journal: { defaultMs: WEEK_MS },
   async loadFirst({ address }) {
-    if (last?.key === keyOf(address) && Date.now() - last.at < FRESH_MS) return;
+    if (last?.key === keyOf(address) && Date.now() < last.freshUntil) return;
+    const began = Date.now();
     const reply = await request("api/panel/spending", query(address));
-    last = { ...reply, key: keyOf(address), at: Date.now(), asked: address };
+    const freshUntil = Date.now() + Math.max(FRESH_MS, 10 * (Date.now() - began));
+    last = { ...reply, key: keyOf(address), freshUntil, asked: address };
   },
   draw({ address, problem }) {
     if (!last) return !problem && quiet("Loading…");
@@ -42,9 +44,7 @@ export const costView = {
     }
     const measure = measureOf(total, address.measure);
     const ranked = rows.toSorted((one, other) => (measure.of(other) ?? -1) - (measure.of(one) ?? -1));
-    const unpriced = tables.model.rows.filter(
-      (row) => row.key && row.unpriced_calls > row.calls_without_usage,
-    );
+    const unpriced = tables.model.rows.filter((row) => row.key && row.usage && !cost(row));
     return h(
       "div.spend",
       { "aria-busy": stale },
