@@ -52,4 +52,5 @@ document.addEventListener("focusin", ({ target }) => {
   show(target, left - GAP, bottom - GAP / 2);
 });
 document.addEventListener("keydown", (event) => event.key === "Escape" && hide());
+document.addEventListener("click", ({ target }) => target.closest("button") && hide());
 document.addEventListener("wheel", hide, { passive: true });
