@@ -38,7 +38,7 @@ def digest(window: Window, title: str | None = None, *, zone: tzinfo | None = No
 
 
 def nothing_ran(window: Window) -> str:
-    calls = window["trace"]["lone_calls"]
+    calls = window["trace"].get("lone_calls")
     return lone_calls(calls) if calls else "No agent ran."
 
 

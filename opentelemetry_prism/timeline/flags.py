@@ -39,7 +39,16 @@ def health(window: Window) -> Health:
 
 
 def teams(window: Window) -> tuple[Team, Team]:
-    return window, window["workflows"]
+    """Its agents and its workflows. A window that release 0.1 saved is given the keys that it lacks."""
+    if "workflows" in dict(window):
+        return window, window["workflows"]
+    team: Any = {**window, "agents": [], "waits": window["open_requests"]}
+    for agent in window["agents"]:
+        stuck = [each["start_ms"] for each in window["stuck"] if answerable(each) == agent["lane"]]
+        since = dict.fromkeys(("failed_since_ms", "lost_since_ms"), window["to_ms"])
+        lacking = known(stuck=len(stuck), stuck_since_ms=min(stuck, default=None), runaways=[], **since)
+        team["agents"].append({**agent, **lacking})
+    return team, team | {"agents": [], "stuck": [], "waits": []}
 
 
 def urgency(code: str, severity: Severity) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+import opentelemetry_prism as prism
 from tests.release.golden.reading import ANSWERS, at, unpacked
 from tests.release.golden.revisions import revised
 
@@ -153,3 +154,14 @@ def test_a_windows_totals_are_the_sum_of_its_runs_summaries(start, end, ask):
     for field in {"input_tokens", "output_tokens", "cache_read_tokens", *totals["tokens"]}:
         assert totals["tokens"].get(field) == summed.get(field), field
     assert totals["tool_calls"] == sum(run["tool_calls"] for run in runs)
+
+
+def test_a_window_that_the_release_saved_is_judged_as_a_new_one_is(ask):
+    saved = {question: x["body"] for question, x in RELEASED["window"].items() if "agents" in x["body"]}
+    assert any(window["stuck"] for window in saved.values())
+    for question, window in saved.items():
+        new = ask(question)["body"]
+        assert prism.timeline.health(window)["agents"] == prism.timeline.health(new)["agents"], question
+        opened = {alert["id"] for alert in prism.timeline.AlertTracker().update(window)["open"]}
+        assert opened <= {alert["id"] for alert in prism.timeline.AlertTracker().update(new)["open"]}
+        assert ("No agent ran" in prism.timeline.digest(window)) == (not window["agents"])
