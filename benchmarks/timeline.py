@@ -2,9 +2,9 @@
 
     python -m benchmarks.timeline [SPANS [DIRECTORY]]
 
-SPANS is 500,000 by default. Above that the released main is left out, since it takes minutes a question. A
-DIRECTORY keeps the journal for the next time. Each figure is the median of three processes. A process starts
-its clock once it has imported everything and has answered the same question about a journal of one run.
+SPANS is 500,000 by default. Above that, the released main and the first windows are left out. A DIRECTORY
+keeps the journal for the next time. Each figure is the median of three processes. A process starts its clock
+once it has imported everything and has answered the same question about a journal of a few runs.
 """
 
 import contextlib
@@ -146,9 +146,9 @@ def main(spans: int, directory: Path, small: Path) -> None:
     print(f"{f'{spans:,} spans':<52}{'now':>12}{'peak':>9}{'released':>12}{'ratio':>10}")
     with subprocess.Popen(role("write_on"), env=released or ours, cwd=ROOT) as writer:
         try:
-            for last in ("15m", "24h"):
+            for last in ("15m", "24h") if released else ():
                 row(f"first window of {last}, no store", "ask", f"window --last {last}", True, fresh=True)
-            row("first build of the whole store", "ask", "runs", times=1)
+            row("reading what the store still lacks", "ask", "runs", times=1)
             for minutes in (15, 1440):
                 row(f"refresh of a window of {minutes} minutes", "refresh", minutes, True)
             row("runs --session", "ask", f"runs --session conversation-{spans // 100}", True)
