@@ -48,7 +48,7 @@ def calls(count: int) -> list[dict]:
 
 def run_of(count: int) -> list:
     """One call a second."""
-    from opentelemetry_prism.model.spans import Span
+    from opentelemetry_prism.timeline.journal import Span  # Every release has it here.
 
     start, trace, root = 1_790_000_000 * 10**9, "1" * 32, "f" * 16
     dice = random.Random(2)

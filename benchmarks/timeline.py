@@ -82,7 +82,13 @@ def write_on() -> None:
         time.sleep(0.2)
 
 
+def remove_derived(directory: Path) -> None:
+    for path in [*directory.glob("store-*"), *directory.glob("index*")]:
+        path.unlink()
+
+
 def ask(question: str, small: str) -> None:
+    remove_derived(Path(small))  # So that the first answer prices its calls, and imports what that needs.
     for directory in (small, os.environ["OTEL_PRISM_DIR"]):
         began = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -129,8 +135,8 @@ def main(spans: int, directory: Path, small: Path) -> None:
     def median(variables, job, question, *, fresh, times):
         results = []
         for _ in range(times):
-            for path in [*directory.glob("store-*"), *directory.glob("index*")] if fresh else ():
-                path.unlink()
+            if fresh:
+                remove_derived(directory)
             results.append(measured(role(job, question, small), variables))
         return statistics.median(float(x.output) for x in results), max(x.megabytes for x in results)
 
