@@ -1,12 +1,11 @@
 """Money: what spans reported, and estimates for the calls that reported none."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from opentelemetry_prism import conventions as names
-from opentelemetry_prism.model.dialects import text
+from opentelemetry_prism.model.dialects import finite, text
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.model.usage import Usage
 from opentelemetry_prism.pricing import Prices
@@ -67,8 +66,7 @@ class Bill:
 
 def reported_bill(span: Span) -> Bill | None:
     for key in (names.COST_AMOUNT, _DOLLARS_KEY):
-        amount = span.attributes.get(key)
-        if (type(amount) is int or type(amount) is float) and 0 <= amount < math.inf:
+        if (amount := finite(span.attributes.get(key))) is not None and amount >= 0:
             currency = "USD" if key == _DOLLARS_KEY else text(span.attributes, names.COST_CURRENCY)
             return Bill({currency and currency.upper(): Decimal(str(amount))})
     return None

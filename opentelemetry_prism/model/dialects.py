@@ -1,6 +1,7 @@
 """What a span stands for, read out of any instrumentation's attributes."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -233,6 +234,10 @@ def text(attributes: Mapping[str, object], *keys: str) -> str | None:
         if (value := attributes.get(key)) and isinstance(value, str):
             return value
     return None
+
+
+def finite(value: object) -> float | None:
+    return value if (type(value) is int or type(value) is float) and math.isfinite(value) else None
 
 
 def count(attributes: Mapping[str, object], *keys: str) -> int | None:

@@ -1,6 +1,5 @@
 """A run, or a session of runs, folded into the figures of one card."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.model.costs import Bill, Cost
-from opentelemetry_prism.model.dialects import count, text
+from opentelemetry_prism.model.dialects import count, finite, text
 from opentelemetry_prism.model.records import Record, milliseconds
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.model.usage import Usage
@@ -218,6 +217,4 @@ def exhaustion(span: Span) -> str | None:
 
 
 def _number(value: object) -> str | None:
-    if (type(value) is int or type(value) is float) and math.isfinite(value):
-        return f"{value:.6f}".rstrip("0").rstrip(".")
-    return None
+    return None if (number := finite(value)) is None else f"{number:.6f}".rstrip("0").rstrip(".")

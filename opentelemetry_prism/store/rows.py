@@ -1,14 +1,13 @@
 """The spans of one trace, as rows."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.model.costs import UNITS
-from opentelemetry_prism.model.dialects import Kind, count, text
+from opentelemetry_prism.model.dialects import Kind, count, finite, text
 from opentelemetry_prism.model.records import known
 from opentelemetry_prism.model.spans import OPEN, Span
 from opentelemetry_prism.runs.remarks import remarks
@@ -120,8 +119,7 @@ def feedback_rows(span: Span, row: Row) -> Iterator[tuple[Any, ...]]:
 
 
 def _number(attributes: Mapping[str, object], key: str) -> float | None:
-    value = attributes.get(key)
-    return float(value) if (type(value) is int or type(value) is float) and math.isfinite(value) else None
+    return None if (value := finite(attributes.get(key))) is None else float(value)
 
 
 def _aboves(forest: list[Node]) -> dict[Node, _Above]:

@@ -4,11 +4,11 @@ import sqlite3
 from dataclasses import dataclass
 
 from opentelemetry_prism.model.spans import OPEN
-from opentelemetry_prism.runs.roots import Run, find_runs
+from opentelemetry_prism.runs.roots import RUN_KINDS, Run, find_runs
 from opentelemetry_prism.store.listing import ListedRun, listed_runs
 from opentelemetry_prism.store.segments import Files, Place
 
-_OF_RUN_KIND = "kind IN ('agent', 'workflow', 'model')"
+_OF_RUN_KIND = f"kind IN {tuple(kind.value for kind in RUN_KINDS)}"
 
 
 class RunLookupError(LookupError):
@@ -47,7 +47,7 @@ def named_run(db: sqlite3.Connection, reference: str) -> int | None:
     matches = {run for (run,) in db.execute(exact, (given, given.lower()))} or {
         run
         for query in (by_id, by_trace)
-        for each in (given, given.lower())
+        for each in {given, given.lower()}
         for (run,) in db.execute(query, (each,))
     }
     if len(matches) > 1:

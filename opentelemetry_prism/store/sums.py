@@ -14,11 +14,12 @@ from opentelemetry_prism.model.usage import Usage
 from opentelemetry_prism.runs.totals import Totals
 from opentelemetry_prism.store.catching_up import Progress
 from opentelemetry_prism.store.database import writing
+from opentelemetry_prism.store.lanes import FAILURES
 
 QUARTER_NS, HOUR_NS = 900 * 10**9, 3600 * 10**9
 AMOUNTS = "input, output, cache_read, cache_write, reasoning, no_usage, cost, estimated, gaps, lacks_charges"
 SUMS = ", ".join(f"sum({column})" for column in AMOUNTS.split(", "))
-FAILED = "status IN ('failed', 'lost')"
+FAILED = f"status IN {FAILURES}"
 # A lost span's length is only the least that it took.
 MICROSECONDS = "CASE WHEN status != 'lost' THEN duration / 1000 END"
 

@@ -147,7 +147,6 @@ class _Trace:
         self._db, self._files, self.number = db, files, number
         self.stored: dict[str, _Stored] = {}
         self.spans: dict[str, tuple[Span, Place]] = {}
-        self._is_whole = True
         newest = f"id IN (SELECT id FROM spans WHERE trace = ?1 ORDER BY id DESC LIMIT {SHORT_TRACE + 1})"
         self._newest = [] if is_new else self._fetch(newest)
         self._is_whole = len(self._newest) <= SHORT_TRACE
