@@ -19,6 +19,7 @@ from opentelemetry_prism.export.dump import dump
 from opentelemetry_prism.journal.reader import read_spans
 from opentelemetry_prism.store.catching_up import Progress
 from opentelemetry_prism.store.filters import QuestionError
+from opentelemetry_prism.store.search import RunLookupError
 from opentelemetry_prism.timeline.journal import Journal
 from opentelemetry_prism.timeline.shapes import VERSION, Alerts, Window
 from opentelemetry_prism.timeline.windows import DEFAULT_WINDOW_MS, WindowError, bounds
@@ -119,7 +120,7 @@ def build(
         api("panel/trajectory", recorded.card, content=True),
         api("panel/recorded", recorded.recorded, content=True),
     ]
-    handlers = dict.fromkeys((HTTPException, QuestionError, WindowError, OSError), _explain)
+    handlers = dict.fromkeys((HTTPException, QuestionError, RunLookupError, WindowError, OSError), _explain)
     return Starlette(routes=routes, middleware=[Middleware(ReadOnly)], exception_handlers=handlers)
 
 
@@ -128,7 +129,7 @@ def _explain(request: Request, error: Exception) -> Response:
         return JSONResponse({"error": error.detail}, error.status_code)
     if isinstance(error, OSError):
         return JSONResponse({"error": f"A file cannot be read: {error.strerror}."}, 500)
-    return JSONResponse({"error": str(error)}, 400)
+    return JSONResponse({"error": str(error)}, 404 if isinstance(error, RunLookupError) else 400)
 
 
 def _range(request: Request) -> tuple[float, float | None]:

@@ -2,8 +2,6 @@
 
 import math
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -26,14 +24,6 @@ def on_disk(journal: Journal | None) -> Journal:
     return journal
 
 
-@contextmanager
-def _found() -> Iterator[None]:
-    try:
-        yield
-    except RunLookupError as error:
-        raise HTTPException(404, str(error)) from error
-
-
 def _runs(journal: Journal | None, request: Request) -> object:
     listing = on_disk(journal).runs(
         sort=request.query_params.get("sort") or "started",
@@ -52,17 +42,15 @@ def _stats(journal: Journal | None, request: Request) -> object:
 
 
 def _run(journal: Journal | None, request: Request) -> object:
-    with _found():
-        return documents.run_document(on_disk(journal)._find(request.path_params["id"]))
+    return documents.run_document(on_disk(journal)._find(request.path_params["id"]))
 
 
 def _outline(journal: Journal | None, request: Request) -> object:
     reference, seen = request.query_params.get("run", ""), request.query_params.get("seen")
     most = limit(request, 0, MAX_LISTED) or None
-    with _found():
-        text = on_disk(journal)._ask_of_run(
-            reference, lambda db, run: outlines.outline(db, run, reference, most, seen)
-        )
+    text = on_disk(journal)._ask_of_run(
+        reference, lambda db, run: outlines.outline(db, run, reference, most, seen)
+    )
     return Response(text, media_type="application/json")
 
 
@@ -74,8 +62,7 @@ def _span(journal: Journal | None, request: Request) -> object:
             return documents.span_document(span) | {"version": VERSION}
         raise RunLookupError(f"This run has no span {span_id!r}.")
 
-    with _found():
-        return on_disk(journal)._ask_of_run(reference, answer)
+    return on_disk(journal)._ask_of_run(reference, answer)
 
 
 def _spending(journal: Journal | None, request: Request) -> object:
