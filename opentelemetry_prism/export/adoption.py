@@ -29,7 +29,7 @@ def orphans(directory: Path | None, address: Address, *, redirect: bool = False)
         key = salt and fingerprint(address, salt)
         for slot in list_slots(directory):
             bound = (redirect and address.role is Role.OTLP) or (key and slot.keys.get(address.role) == key)
-            if bound and _may_owe(slot, address.role) and not slot.has_live_writer():
+            if bound and not slot.is_local and _may_owe(slot, address.role) and not slot.has_live_writer():
                 found.append(slot)
     return found
 

@@ -30,14 +30,13 @@ _POLL_SECONDS = 0.002
 class _Process:
     """What a forked child must not inherit."""
 
-    def __init__(self, config: Settings, destinations: tuple[Destination, ...]) -> None:
+    def __init__(self, config: Settings, destinations: tuple[Destination, ...], *, local: bool) -> None:
         self.pid = os.getpid()
         self.drop_counts = DropCounts(config.directory)
         self.drops_reported = 0
         limits = Limits(config.journal_max_bytes, config.retention)
-        self.writer = Writer(
-            config.directory, [item.address for item in destinations], limits, self.drop_counts
-        )
+        addresses = [item.address for item in destinations]
+        self.writer = Writer(config.directory, addresses, limits, self.drop_counts, local=local)
         self.senders = [
             Sender(
                 BatchSender(destination, config.max_batch_spans, self.drop_counts),
@@ -55,22 +54,25 @@ class Delivery:
 
     _shared: dict[object, "Delivery"] = {}  # noqa: RUF012 - one for the process
 
-    def __init__(self, config: Settings, destinations: tuple[Destination, ...]) -> None:
+    def __init__(self, config: Settings, destinations: tuple[Destination, ...], *, local: bool) -> None:
         late_imports.prepare()
         self.config = config
         self.destinations = destinations
+        self._local = local
         self._users = 0
         self._exit: tuple[float, list[int]] | None = None
-        self._announced = bool(destinations) or export_was_asked_for(Signal.TRACES)
+        self._announced = local or bool(destinations) or export_was_asked_for(Signal.TRACES)
         self._processes: dict[int, _Process] = {}
         self.process()
 
     @classmethod
-    def shared(cls, config: Settings, destinations: tuple[Destination, ...]) -> "Delivery":
-        """Each call is to be matched by one `close`."""
-        key = (config.directory, destinations)
+    def shared(
+        cls, config: Settings, destinations: tuple[Destination, ...], *, local: bool = False
+    ) -> "Delivery":
+        """Each call is to be matched by one `close`. A `local` one has no destination, now or later."""
+        key = (config.directory, destinations, local)
         if key not in cls._shared or cls._shared[key]._exit:
-            cls._shared[key] = cls(config, destinations)
+            cls._shared[key] = cls(config, destinations, local=local)
         cls._shared[key]._users += 1
         return cls._shared[key]
 
@@ -80,7 +82,7 @@ class Delivery:
             return process
         descriptors.close_inherited()
         forked = bool(self._processes)
-        new = _Process(self.config, self.destinations)
+        new = _Process(self.config, self.destinations, local=self._local)
         process = self._processes.setdefault(new.pid, new)
         if process is new:
             self._processes = {new.pid: new}

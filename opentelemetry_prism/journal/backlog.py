@@ -79,7 +79,7 @@ def destination_states(directory: Path) -> list[DestinationState]:
     for slot in list_slots(directory):
         try:
             slot.check_format()
-            for role, key in ({Role.OTLP: UNBOUND} | slot.keys).items():
+            for role, key in () if slot.is_local else ({Role.OTLP: UNBOUND} | slot.keys).items():
                 state = states.setdefault((role, key), DestinationState(role, key))
                 before = state.backlog.spans
                 state.backlog.add(slot, role)

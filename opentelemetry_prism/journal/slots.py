@@ -22,6 +22,8 @@ UNBOUND = "none"
 _SLOT_NAME = re.compile(rf"([0-9a-f]{{16}}|{UNBOUND})-([0-9a-f]{{16}}|{UNBOUND})-\d+")
 _SEGMENT_NAME = re.compile(r"\d{13,}\.seg")
 _WRITER = "writer"
+# The spans of a slot with this index or a higher one are never sent.
+FIRST_LOCAL_INDEX = 1 << 64
 
 
 class Slot(Protocol):
@@ -91,7 +93,8 @@ class DiskSlot:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        otlp, file, _ = path.name.split("-")
+        otlp, file, index = path.name.split("-")
+        self.is_local = int(index) >= FIRST_LOCAL_INDEX
         self.keys = {role: key for role, key in ((Role.OTLP, otlp), (Role.FILE, file)) if key != UNBOUND}
         self._locks: dict[str, Descriptor] = {}
         self._held_cursors: dict[Role, Cursor] = {}
@@ -160,6 +163,8 @@ class DiskSlot:
         self.read(end.segment, end.offset)
 
     def cursor(self, role: Role) -> Cursor:
+        if self.is_local and role is Role.OTLP:
+            return Cursor()
         if role in self._held_cursors:
             return self._held_cursors[role]
         try:

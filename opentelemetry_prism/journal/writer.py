@@ -34,11 +34,17 @@ class Writer:
     """Belongs to one process: a forked child makes a new one. No file is made before the first span."""
 
     def __init__(
-        self, directory: Path | None, addresses: Sequence[Address], limits: Limits, drop_counts: DropCounts
+        self,
+        directory: Path | None,
+        addresses: Sequence[Address],
+        limits: Limits,
+        drop_counts: DropCounts,
+        *,
+        local: bool = False,
     ) -> None:
         self.spans_written = 0
         self._directory = directory
-        self._addresses = addresses
+        self._acquire_slot = partial(acquire_slot, addresses=addresses, local=local)
         self._roles = [address.role for address in addresses]
         self._limits = limits
         self._drop_counts = drop_counts
@@ -149,7 +155,7 @@ class Writer:
             if self._disk:
                 self._mend(self._disk, now)
             if self._disk_appender is None:
-                self._append_to(acquire_slot(self._directory, self._addresses))
+                self._append_to(self._acquire_slot(self._directory))
                 self._sealed = {}
             if self._memory and self._disk_appender:
                 self._move_to_disk(self._memory.slot, self._disk_appender, now)
