@@ -14,6 +14,7 @@ from opentelemetry_prism.trajectories.values import table
 
 _MAX_OPEN_RESPONSES = 16
 _STATUSES = {"SUCCESS": c.SUCCEEDED, "CANCELED": c.CANCELLED, "CANCELLED": c.CANCELLED}
+_REFUSALS = ("permission check failed", "user denied permission")
 
 
 class AgyReader(Reader):
@@ -115,12 +116,14 @@ class AgyReader(Reader):
                 format.TOOL_CALL, arguments, tool=name, tool_id=tool_id, turn=self._turn, key=index
             )
         if ended:
-            failed = step.get("state") == "ERROR" or bool(info.get("error"))
-            self.end_tool(index, c.ERROR if failed else c.FINISHED, length)
+            error, status = _message(info.get("error")), c.FINISHED
+            if error or step.get("state") == "ERROR":
+                status = c.BLOCKED if string(error).lower().startswith(_REFUSALS) else c.ERROR
+            self.end_tool(index, status, length)
             output = None if name == "search_web" else info.get("output")
-            if info.get("error") or "output" in info:
+            if status != c.FINISHED or "output" in info:
                 self.notes.step(
-                    format.TOOL_RESULT, _message(info.get("error")) or output, tool=name, tool_id=tool_id
+                    format.TOOL_RESULT, error or output, tool=name, tool_id=tool_id, status=status
                 )
 
     def _read_result(self, result: Frame) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.agent_clis import claude_usage
-from opentelemetry_prism.agent_clis.frames import Frame, duration, string, word, words
+from opentelemetry_prism.agent_clis.frames import Frame, count, duration, string, word, words
 from opentelemetry_prism.agent_clis.notes import Notes
 from opentelemetry_prism.agent_clis.reader import MAX_OPEN, Reader, Recent
 from opentelemetry_prism.agent_clis.work import Call, Ending, Moment
@@ -29,6 +29,16 @@ _ROW_KEYS = {"type", "sessionId", "uuid"}
 _NOT_PROMPTS = ("<command-", "<local-command-", "[Request interrupted")
 _ASIDES = ("isSynthetic", "isMeta", "isCompactSummary", "parent_tool_use_id")
 _SEARCH_RESULTS = "Web search results for query"
+_LAUNCHERS = ("Agent", "Task")
+# How a result begins when the user, or a rule of theirs, did not let its tool run.
+_REFUSALS = (
+    "The user doesn't want to proceed",
+    "The user doesn't want to take this action",
+    "[Request interrupted by user",
+    "Claude requested permissions to ",
+    "Permission to use ",
+)
+_REFUSAL_KINDS = ("user-rejected", "permission-rule")
 
 
 @dataclass(slots=True)
@@ -57,6 +67,8 @@ class ClaudeReader(Reader):
         # By a call's id: its number, its tool, and whether its result has come.
         self._tools: Recent[tuple[int, str | None, bool]] = Recent()
         self._results = claude_usage.Results()
+        # The type of the API's error, if the lead's latest message is one.
+        self._api_error: str | None = None
 
     @staticmethod
     def recognises(frame: Frame) -> bool:
@@ -154,12 +166,14 @@ class ClaudeReader(Reader):
     def _read_assistant(self, frame: Frame) -> None:
         thread, message = self._thread(frame), table(frame.get("message"))
         turn = self._read_message(frame, thread, message)
+        if not frame.get("parent_tool_use_id"):
+            self._api_error = word(frame.get("error"))
         for block in _blocks(message.get("content")):
             if block.get("type") == "tool_use":
                 thread.answered = False
                 self._read_tool_call(block, thread, turn)
             elif block.get("type") == "text" and (text := string(block.get("text"))).strip():
-                self.notes.step(format.ASSISTANT_MESSAGE, text, turn=turn)
+                self.notes.step(format.ASSISTANT_MESSAGE, text, turn=turn, parent=thread.parent)
                 if self._transcript and turn is not None:
                     self.notes.text("output", text)
 
@@ -170,40 +184,51 @@ class ClaudeReader(Reader):
             tool.parent = thread.parent
             if tool_id:
                 self._tools.put(tool_id, (tool.number, name, False))
-            self.notes.step(format.TOOL_CALL, block.get("input"), tool=name, tool_id=tool_id, turn=turn)
-            if name == "Skill":
-                self.notes.names("skills_triggered", [word(table(block.get("input")).get("skill"))])
+            arguments = block.get("input")
+            self.notes.step(
+                format.TOOL_CALL, arguments, tool=name, tool_id=tool_id, turn=turn, parent=thread.parent
+            )
+            if name in _LAUNCHERS:
+                self.notes.subagent(tool, word(table(arguments).get("subagent_type")))
+            elif name == "Skill":  # A skill may run in a subagent of its own.
+                skill = word(table(arguments).get("skill"))
+                self.notes.names("skills_triggered", [skill])
+                self.notes.subagent(tool, skill)
 
     def _read_user(self, frame: Frame) -> None:
-        self._thread(frame).asked = self.now
+        thread = self._thread(frame)
+        thread.asked = self.now
         for block in _blocks(table(frame.get("message")).get("content")):
             if block.get("type") == "tool_result":
-                self._read_tool_result(block, frame.get("tool_use_result", frame.get("toolUseResult")))
+                self._read_tool_result(frame, block, thread)
             elif block.get("type") == "text" and (text := string(block.get("text"))).strip():
                 if any(map(frame.get, _ASIDES)) or text.startswith(_NOT_PROMPTS):
-                    self.notes.step(format.USER_MESSAGE, text)
+                    self.notes.step(format.USER_MESSAGE, text, parent=thread.parent)
                 else:
                     self.notes.prompt(text)
 
-    def _read_tool_result(self, block: Frame, details: object) -> None:
+    def _read_tool_result(self, frame: Frame, block: Frame, thread: _Thread) -> None:
         tool_id = word(block.get("tool_use_id"))
         number, name, ended = self._tools.get(tool_id) or (0, None, False)
         if ended:
             return
         if tool_id:
             self._tools.put(tool_id, (number, name, True))
-        report = table(details)
-        if name in ("Agent", "Task") and not self._transcript:  # A transcript's subagents are stored apart.
-            self._end_subagent(tool_id, number, report)
-        failure = c.BLOCKED if details == "User rejected tool use" else c.ERROR
+        details = frame.get("tool_use_result", frame.get("toolUseResult"))
+        report, content = table(details), _result_content(block.get("content"))
+        if name in _LAUNCHERS and not self._transcript:  # A transcript's subagents are stored apart.
+            self._end_subagent(tool_id, number, report, _result_content(report.get("content")) or content)
+        failure = c.BLOCKED if _was_refused(frame, tool_id, details, content) else c.ERROR
         status = failure if block.get("is_error") else c.FINISHED
         self.end_tool(tool_id, status, duration(report.get("totalDurationMs"), 10**6))
-        content = _result_content(block.get("content"))
         searched = name == "WebSearch" or (name is None and string(content).startswith(_SEARCH_RESULTS))
-        self.notes.step(format.TOOL_RESULT, None if searched else content, tool=name, tool_id=tool_id)
+        kept = None if searched and status == c.FINISHED else content
+        self.notes.step(
+            format.TOOL_RESULT, kept, tool=name, tool_id=tool_id, status=status, parent=thread.parent
+        )
 
-    def _end_subagent(self, tool_id: str | None, number: int, report: Frame) -> None:
-        """Its closing message has no frame as a rule. The hand-back has that message's usage."""
+    def _end_subagent(self, tool_id: str | None, number: int, report: Frame, answer: object) -> None:
+        """Its closing message has no frame as a rule. The hand-back has that message's usage and text."""
         if not (tokens := claude_usage.tokens(report.get("usage"))):
             return
         thread = self._threads.pop(tool_id, None) or _Thread(number)
@@ -211,6 +236,7 @@ class ClaudeReader(Reader):
             self._settle(thread, report["usage"])
         self._end_message(thread)
         if not thread.answered:
+            self._turn_count += 1
             call = Call(
                 number=self.next_number(),
                 name=word(report.get("resolvedModel")),
@@ -218,9 +244,11 @@ class ClaudeReader(Reader):
                 end=self.now,
                 parent=number,
                 tokens=tokens,
+                turn=self._turn_count,
                 details=claude_usage.details(report.get("usage")),
             )
-            self.end_call(call, last=True)
+            self.end_call(call)
+            self.notes.step(format.ASSISTANT_MESSAGE, answer, turn=call.turn, parent=number)
         if thread.undercounted and self.done and isinstance(closing := self.done[-1], Call):
             # On a span, this one count would pass for the subagent's whole output.
             self.done[-1] = replace(closing, tokens=replace(closing.tokens, output=None))
@@ -228,10 +256,30 @@ class ClaudeReader(Reader):
     def _read_result(self, frame: Frame) -> None:
         self._end_message(self._thread(frame))
         self.ending = self._results.ending(frame, self.now, made_calls=self._turn_count > 0)
+        if self.ending.error_type == c.UNKNOWN_ERROR:
+            self.ending = replace(self.ending, error_type=_api_error_type(self._api_error, frame))
+            self.notes.text("error", string(frame.get("result")))
         self.notes.models(map(word, table(frame.get("modelUsage"))))
         self.notes.text("output", string(frame.get("result")) or frame.get("structured_output"))
         errors = frame.get("errors")
         self.notes.text("error", "\n".join(map(string, errors)) if isinstance(errors, list) else None)
+
+
+def _was_refused(frame: Frame, tool_id: str | None, details: object, content: object) -> bool:
+    metas = tables(frame.get("tool_result_meta"))
+    kinds = [meta.get("non_execution_kind") for meta in metas if meta.get("id") == tool_id]
+    return (
+        details == "User rejected tool use"
+        or any(kind in _REFUSAL_KINDS for kind in (*kinds, frame.get("toolDenialKind")))
+        or string(content).removeprefix("Error: ").startswith(_REFUSALS)
+    )
+
+
+def _api_error_type(named: str | None, result: Frame) -> str:
+    """The CLI's word for it, such as `rate_limit`, or else the HTTP status."""
+    if named and named != "unknown":
+        return named
+    return str(count(result.get("api_error_status")) or c.UNKNOWN_ERROR)
 
 
 def _blocks(content: object) -> list[Frame]:

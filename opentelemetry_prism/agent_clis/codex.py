@@ -1,7 +1,10 @@
 """`codex exec --json`. Its frames are snapshots of items, and it does not delimit model calls."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 
 from opentelemetry_prism import conventions as c
@@ -27,6 +30,7 @@ _ARGUMENTS = {
 # A search's other fields may hold its results.
 _SEARCH_FIELDS = ("type", "query", "queries", "url", "pattern")
 _USAGE_KEYS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_EXIT_CODE = re.compile(r"-?\d{1,10}")
 
 
 class CodexReader(Reader):
@@ -41,6 +45,8 @@ class CodexReader(Reader):
         # By an item's id: its type and its disposition.
         self._items: Recent[tuple[str | None, str]] = Recent()
         self._began = False
+        # The last error frame's. It may be only a warning, so it counts if the turn does not complete.
+        self._last_error: object = None
         notes.names("tools", codex_offers.BASELINE_TOOLS)
         notes.names("skills_available", codex_offers.skills_available(cwd))
 
@@ -59,13 +65,22 @@ class CodexReader(Reader):
         elif kind == "thread.started":
             self.session = word(frame.get("thread_id"))
         elif kind == "turn.started":
-            self.ending = None
+            self.ending = self._last_error = None
+        elif kind == "error":
+            self._last_error = frame.get("message")
         elif kind == "turn.completed":  # Its usage is the thread's so far, so the last one stands.
             given, made, read, written = (count(table(frame.get("usage")).get(key)) for key in _USAGE_KEYS)
             self.ending = Ending(status=c.SUCCEEDED, at=self.now, tokens=Tokens(given, made, read, written))
         elif kind == "turn.failed":
-            self.ending = Ending(status=c.FAILED, at=self.now, error_type=c.UNKNOWN_ERROR)
-            self.notes.text("error", table(frame.get("error")).get("message"))
+            stated = table(frame.get("error")).get("message") or string(frame.get("error"))
+            error_type, message = _failure(stated or self._last_error)
+            self.ending = Ending(status=c.FAILED, at=self.now, error_type=error_type)
+            self.notes.text("error", message)
+
+    def close(self) -> Ending:
+        if self.ending is None:
+            self.notes.text("error", _failure(self._last_error)[1])
+        return super().close()
 
     def _read_item(self, item: Frame, *, completed: bool) -> None:
         item_id = word(item.get("id"))
@@ -80,8 +95,8 @@ class CodexReader(Reader):
             self._read_tool(item, kind, key, first=before is None, completed=completed)
             disposition = "stored"
         elif kind != "agent_message":
-            status = word(item.get("status"))
-            self.notes.step(format.UNSUPPORTED_ITEM, status, tool=kind, tool_id=item_id, key=key)
+            said = item.get("message") if kind == "error" else word(item.get("status"))
+            self.notes.step(format.UNSUPPORTED_ITEM, said, tool=kind, tool_id=item_id, key=key)
             disposition = "unsupported"
         elif (text := string(item.get("text"))).strip():
             self.notes.step(format.ASSISTANT_MESSAGE, text, key=key)
@@ -114,11 +129,25 @@ class CodexReader(Reader):
         if kind == "command_execution":
             self.notes.names("skills_triggered", codex_offers.skills_read_by(string(arguments)))
         if completed:
-            self.end_tool(key, _status(item))
-            result = _result(item, kind)
+            status, code = _status(item), str(item.get("exit_code"))
+            self.end_tool(key, status)
             self.notes.step(
-                format.TOOL_RESULT, result, tool=name, tool_id=item_id, key=(key, format.TOOL_RESULT)
+                format.TOOL_RESULT,
+                _result(item, kind),
+                tool=name,
+                tool_id=item_id,
+                key=(key, format.TOOL_RESULT),
+                status=status,
+                exit_code=int(code) if _EXIT_CODE.fullmatch(code) else None,
             )
+
+
+def _failure(message: object) -> tuple[str, object]:
+    """An error's type and its text. The API's own error comes as the JSON of its reply."""
+    with suppress(ValueError, RecursionError):
+        error = table(table(json.loads(string(message))).get("error"))
+        return word(error.get("type")) or c.UNKNOWN_ERROR, error.get("message") or message
+    return c.UNKNOWN_ERROR, message
 
 
 def _status(item: Frame) -> str:

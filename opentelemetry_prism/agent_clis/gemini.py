@@ -1,5 +1,6 @@
 """`gemini --output-format stream-json`. It stamps every frame, and does not delimit model calls."""
 
+import re
 from pathlib import Path
 
 from opentelemetry_prism import conventions as c
@@ -23,6 +24,9 @@ _MARKS = {
 }
 _WEB_SEARCH = "google_web_search"
 _TURN_LIMIT = "FatalTurnLimitedError"
+_REFUSED = "policy_violation"
+# A command that fails is a "success" of its tool. Only if it printed nothing does the output say more.
+_EXITED_BADLY = re.compile(r"Command exited with code: (-?\d{1,10})")
 
 
 class GeminiReader(Reader):
@@ -89,11 +93,18 @@ class GeminiReader(Reader):
     def _read_tool_result(self, frame: Frame) -> None:
         self._end_text()
         tool_id = word(frame.get("tool_id"))
-        tool = self.end_tool(tool_id, c.ERROR if frame.get("status") == "error" else c.FINISHED)
+        error, exited = table(frame.get("error")), _EXITED_BADLY.fullmatch(string(frame.get("output")))
+        status = c.FINISHED
+        if frame.get("status") == "error" or exited:
+            status = c.BLOCKED if error.get("type") == _REFUSED else c.ERROR
+        tool = self.end_tool(tool_id, status)
         name = tool.name if tool else None
         searched = (name or tool_id or "").startswith(_WEB_SEARCH)
-        content = table(frame.get("error")).get("message") or (None if searched else frame.get("output"))
-        self.notes.step(format.TOOL_RESULT, content, tool=name, tool_id=tool_id)
+        content = error.get("message") or (None if searched else frame.get("output"))
+        code = int(exited[1]) if exited else None
+        self.notes.step(
+            format.TOOL_RESULT, content, tool=name, tool_id=tool_id, status=status, exit_code=code
+        )
 
     def _read_result(self, frame: Frame, stats: Frame, error: Frame) -> None:
         given, made, total = (count(stats.get(f"{key}_tokens")) for key in ("input", "output", "total"))

@@ -1,13 +1,14 @@
 """The content side of a stream. It fails by itself, and when it is off it looks at nothing."""
 
 import functools
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Concatenate, ParamSpec
 
 from opentelemetry_prism.agent_clis.chunks import Chunks
-from opentelemetry_prism.agent_clis.work import Call, Ending
+from opentelemetry_prism.agent_clis.work import Call, Ending, Tool
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.trajectories import draft, format
 from opentelemetry_prism.trajectories.budget import fit
@@ -17,6 +18,7 @@ P = ParamSpec("P")
 
 # More turns than a line can take.
 _MAX_TURNS = 10_000
+_MAX_SUBAGENTS = 1024
 _GUARD = Guard("Recording part of a trajectory")
 
 
@@ -39,6 +41,7 @@ class Notes:
         self._draft = draft.Draft()
         self._prompt: str | None = None
         self._last_turns: list[tuple[Call, str | None]] = []
+        self._subagents: OrderedDict[int, format.Record] = OrderedDict()
         self._tokens = Tokens()
         self._least: dict[int, int] = {}
         self._least_total: int | None = None
@@ -76,12 +79,37 @@ class Notes:
         tool_id: str | None = None,
         turn: int | None = None,
         key: Hashable = None,
+        status: str | None = None,
+        exit_code: int | None = None,
+        parent: int | None = None,
     ) -> None:
-        """A step with a `key` replaces the one before it with that key."""
+        """A step with a `key` replaces the one before it with that key.
+
+        A result has its tool's `status`. `parent` is the number of the tool whose subagent took the step.
+        """
         key = object() if key is None else key
         if self._draft.steps.has_room_for(key):
-            step = draft.step(kind, _joined(content), tool=tool, tool_id=tool_id, turn=turn)
+            step = draft.step(
+                kind,
+                _joined(content),
+                tool=tool,
+                tool_id=tool_id,
+                turn=turn,
+                status=status,
+                exit_code=exit_code,
+                subagent=self._subagent(parent),
+            )
             self._draft.steps.put(key, step)
+
+    @_optional
+    def subagent(self, tool: Tool, name: str | None) -> None:
+        """Names the subagent of a tool, for the steps and calls that have the tool as their `parent`."""
+        self._subagents[tool.number] = draft.subagent(tool.number, name, tool.id, tool.parent)
+        if len(self._subagents) > _MAX_SUBAGENTS:
+            self._subagents.popitem(last=False)
+
+    def _subagent(self, parent: int | None) -> format.Record | None:
+        return None if parent is None else self._subagents.get(parent) or draft.subagent(parent)
 
     @_optional
     def hold_place(self, key: Hashable) -> None:
@@ -101,7 +129,13 @@ class Notes:
             return
         stamp = call.end and call.end.stamp
         self._draft.add_call(
-            call.turn, call.name, call.tokens, provider=provider, at_ns=stamp, details=call.details
+            call.turn,
+            call.name,
+            call.tokens,
+            provider=provider,
+            at_ns=stamp,
+            details=call.details,
+            made_by=self._subagent(call.parent),
         )
         self._tokens = Tokens.total((self._tokens, call.tokens))
         if call.least_output is not None:

@@ -1,5 +1,6 @@
 """A record in the making. What enters is masked and then cut, and little more is held than fits a line."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +16,8 @@ from opentelemetry_prism.trajectories.usage import RunUsage, Spent, Tokens
 
 _MAX_NAMES = 2000
 _FIRST = (*format.LABELS, "run_id", "trace_id", "status", "error_type", "user_input", "system_prompt")
+# How Claude Code's shell tool, and others after it, begin the result of a command that failed.
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
 
 
 def text(value: object) -> str | None:
@@ -26,16 +29,36 @@ def name(value: object) -> str | None:
 
 
 def step(
-    kind: str, content: object = None, *, tool: object = None, tool_id: object = None, turn: int | None = None
+    kind: str,
+    content: object = None,
+    *,
+    tool: object = None,
+    tool_id: object = None,
+    turn: int | None = None,
+    status: str | None = None,
+    exit_code: int | None = None,
+    subagent: Record | None = None,
 ) -> Record:
+    """`status` is that of a result's call, and is kept unless the call went well."""
+    kept = text(content)
+    if status == c.ERROR and exit_code is None and (stated := _EXIT_CODE.match(kept or "")):
+        exit_code = int(stated[1])
     fields = {
         "kind": kind,
         "name": name(tool),
         "tool_id": name(tool_id),
-        "content": text(content),
+        "content": kept,
         "turn": turn,
+        "status": None if status == c.FINISHED else status,
+        "exit_code": exit_code if status == c.ERROR else None,
+        "subagent": subagent,
     }
     return format.known(fields)
+
+
+def subagent(number: int, called: object = None, tool_id: object = None, parent: int | None = None) -> Record:
+    """What a subagent's steps and turns say of it. `parent` is the number of the subagent that began it."""
+    return format.known({"id": number, "name": name(called), "tool_id": name(tool_id), "parent": parent})
 
 
 class CappedEntries:
@@ -125,11 +148,12 @@ class Draft:
         subagent: RunUsage | None = None,
         embeds: bool = False,
         details: Mapping[str, object] | None = None,
+        made_by: Record | None = None,
     ) -> None:
         """A model call whose counts are final. Turns count from 1, and with none it adds to the totals only.
 
         `cost` is what its provider reported. A turn that was tried again shows its last call. A `subagent`
-        takes the counts, to be added when it ends. `details` are the attributes of its span.
+        takes the counts, to be added when it ends, and `made_by` names it. `details` are of its span.
         """
         model, details = name(model), details or {}
         spent = Spent() if cost is None else Spent.reported(cost)
@@ -144,7 +168,7 @@ class Draft:
             self.usage.turns = max(turn, self.usage.turns or 0)
             if tokens or turn not in self._turns:
                 entry = format.known({"turn": turn, "model": model}) | tokens.fields()
-                self._turns.put(turn, entry | spent.fields())
+                self._turns.put(turn, entry | spent.fields() | format.known({"subagent": made_by}))
 
     def record(self, when: datetime | None = None) -> Record:
         """`when` is the run's end, or else now."""

@@ -133,7 +133,7 @@ def test_a_subagents_closing_message_counts_once(printed):
     frames[3] |= {"tool_use_result": {"usage": {"input_tokens": 9, "output_tokens": 7}}}
     closing = [assistant("sub", {"type": "text", "text": "42"}, parent_tool_use_id="t1")] * printed
     turns = parse([*frames[:3], *closing, *frames[3:]])["turns"]
-    assert [turn.get("output_tokens") for turn in turns] == ([None, 7, None] if printed else [None, None, 7])
+    assert [turn.get("output_tokens") for turn in turns] == [None, 7, None]
 
 
 def test_running_totals_of_several_prompts_are_not_added_up():

@@ -53,8 +53,8 @@ def test_a_sample_gives_its_reference_values(name, monkeypatch):
     assert counts(record["run_usage"]) == totals(expected)
     assert record["run_usage"].get("cost_usd") == expected["reported"]["cost_usd"]
     assert record.get("skills_triggered", []) == expected.get("skills_triggered", [])
-    closing = int("subagent" in name)
-    turns = record.get("turns", [])[: -closing or None]
+    # A subagent's closing message has no frame, and only the hand-back counts its output.
+    turns = [turn for turn in record.get("turns", []) if not {"subagent", "output_tokens"} <= turn.keys()]
     assert (len(turns) or None) == expected["assistant_turns"]
     if "message_usage_sum" in expected:
         sums = {key: sum(counts(turn)[key] for turn in turns) for key in COUNTS}
