@@ -1,16 +1,18 @@
 """OTLP/JSON trace requests as the SDK's spans, which is what the filter reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
+from opentelemetry.trace import Link, SpanContext, SpanKind, StatusCode
 
 from opentelemetry_prism.agent_clis.json_values import Located, Skip
+from opentelemetry_prism.ingest import otlp_spans
 from opentelemetry_prism.ingest.otlp_values import (
     InvalidError,
     Node,
+    TooDeepError,
     as_node,
     attributes,
     enum,
@@ -23,21 +25,7 @@ from opentelemetry_prism.ingest.otlp_values import (
 _OTHER_SIGNALS = {"resourceLogs": "logs", "resourceMetrics": "metrics", "resourceProfiles": "profiles"}
 _KINDS = ("SPAN_KIND_UNSPECIFIED", *(f"SPAN_KIND_{kind.name}" for kind in SpanKind))
 _CODES = tuple(f"STATUS_CODE_{code.name}" for code in StatusCode)
-_IS_REMOTE = 0x200
 _UINT32_END = 1 << 32
-
-
-# The SDK works these counts out from its bounded containers. Here they are given.
-class _Span(ReadableSpan):
-    dropped_attributes = dropped_events = dropped_links = 0
-
-
-class _Event(Event):
-    dropped_attributes = 0
-
-
-class _Link(Link):
-    dropped_attributes = 0
 
 
 def recognises(value: Node) -> bool:
@@ -64,24 +52,40 @@ def _resource_spans(request: Node) -> list[Node]:
     return nodes(request, "resourceSpans")
 
 
+def read_request(request: object, reject: Callable[[str], None]) -> Iterator[ReadableSpan]:
+    """`reject` is told why, for each span that is not valid. Any other fault raises InvalidError."""
+    for group in _resource_spans(as_node(request)):
+        for span, resource, scope in _spans_in(group):
+            try:
+                yield _span(as_node(span), resource, scope)
+            except TooDeepError:
+                raise
+            except InvalidError as error:
+                reject(str(error))
+
+
 def _request(groups: list[Node], place: str, skip: Skip) -> Iterator[ReadableSpan]:
     number = 0
     for group_number, group in enumerate(groups, 1):
         try:
-            resource = Resource(attributes(field(group, "resource", dict)), field(group, "schemaUrl", str))
-            scopes = [(_scope(item), field(item, "spans", list)) for item in nodes(group, "scopeSpans")]
-            if not scopes and "instrumentationLibrarySpans" in group:
-                raise InvalidError("has instrumentationLibrarySpans, which OTLP replaced with scopeSpans")
+            spans = _spans_in(group)
         except InvalidError as error:
             skip(f"{place}, resource {group_number}", str(error))
             continue
-        for scope, spans in scopes:
-            for span in spans:
-                number += 1
-                try:
-                    yield _span(as_node(span), resource, scope)
-                except InvalidError as error:
-                    skip(f"{place}, span {number}", str(error))
+        for span, resource, scope in spans:
+            number += 1
+            try:
+                yield _span(as_node(span), resource, scope)
+            except InvalidError as error:
+                skip(f"{place}, span {number}", str(error))
+
+
+def _spans_in(group: Node) -> Iterator[tuple[object, Resource, InstrumentationScope]]:
+    resource = Resource(attributes(field(group, "resource", dict)), field(group, "schemaUrl", str))
+    scopes = [(_scope(item), field(item, "spans", list)) for item in nodes(group, "scopeSpans")]
+    if not scopes and "instrumentationLibrarySpans" in group:
+        raise InvalidError("has instrumentationLibrarySpans, which OTLP replaced with scopeSpans")
+    return ((span, resource, scope) for scope, spans in scopes for span in spans)
 
 
 def _scope(group: Node) -> InstrumentationScope:
@@ -91,61 +95,40 @@ def _scope(group: Node) -> InstrumentationScope:
 
 
 def _span(node: Node, resource: Resource, scope: InstrumentationScope) -> ReadableSpan:
-    # A span that was exported was sampled, though many exporters leave the flag out.
-    context = _context(node, TraceFlags.SAMPLED)
-    start, end = integer(node, "startTimeUnixNano"), integer(node, "endTimeUnixNano")
-    required = {
-        "traceId": context.trace_id,
-        "spanId": context.span_id,
-        "startTimeUnixNano": start,
-        "endTimeUnixNano": end,
-    }
-    for key, value in required.items():
-        if not value:
-            raise InvalidError(f"has no {key}")
-    parent_id, status = identifier(node, "parentSpanId", 8), field(node, "status", dict)
-    code = StatusCode(enum(status, "code", _CODES))
-    span = _Span(
+    status = field(node, "status", dict)
+    code = enum(status, "code", _CODES)
+    return otlp_spans.span(
+        context=_context(node, otlp_spans.SAMPLED),
+        times=(integer(node, "startTimeUnixNano"), integer(node, "endTimeUnixNano")),
+        parent_id=identifier(node, "parentSpanId", 8),
         name=field(node, "name", str),
-        context=context,
-        parent=SpanContext(context.trace_id, parent_id, context.is_remote) if parent_id else None,
-        resource=resource,
+        kind=enum(node, "kind", _KINDS),
+        status=(code, field(status, "message", str) if code == StatusCode.ERROR.value else ""),
         attributes=attributes(node),
         events=[_event(item) for item in nodes(node, "events")],
         links=[_link(item) for item in nodes(node, "links")],
-        kind=SpanKind(max(enum(node, "kind", _KINDS) - 1, 0)),
-        status=Status(code, field(status, "message", str) if code is StatusCode.ERROR else None),
-        start_time=start,
-        end_time=end,
-        instrumentation_scope=scope,
+        dropped=(_dropped(node), _dropped(node, "Events"), _dropped(node, "Links")),
+        resource=resource,
+        scope=scope,
     )
-    span.dropped_attributes = _count(node, "droppedAttributesCount")
-    span.dropped_events = _count(node, "droppedEventsCount")
-    span.dropped_links = _count(node, "droppedLinksCount")
-    return span
 
 
 def _context(node: Node, more_flags: int = 0) -> SpanContext:
-    flags, state = _count(node, "flags"), field(node, "traceState", str)
-    return SpanContext(
-        identifier(node, "traceId", 16),
-        identifier(node, "spanId", 8),
-        bool(flags & _IS_REMOTE),
-        TraceFlags(flags & 0xFF | more_flags),
-        TraceState.from_header([state]) if state else None,
-    )
+    flags, state = _count(node, "flags") | more_flags, field(node, "traceState", str)
+    return otlp_spans.context(identifier(node, "traceId", 16), identifier(node, "spanId", 8), flags, state)
 
 
 def _event(node: Node) -> Event:
-    event = _Event(field(node, "name", str), attributes(node), integer(node, "timeUnixNano"))
-    event.dropped_attributes = _count(node, "droppedAttributesCount")
-    return event
+    name, time = field(node, "name", str), integer(node, "timeUnixNano")
+    return otlp_spans.event(name, attributes(node), time, _dropped(node))
 
 
 def _link(node: Node) -> Link:
-    link = _Link(_context(node), attributes(node))
-    link.dropped_attributes = _count(node, "droppedAttributesCount")
-    return link
+    return otlp_spans.link(_context(node), attributes(node), _dropped(node))
+
+
+def _dropped(node: Node, what: str = "Attributes") -> int:
+    return _count(node, f"dropped{what}Count")
 
 
 def _count(node: Node, key: str) -> int:

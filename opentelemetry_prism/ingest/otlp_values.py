@@ -21,6 +21,10 @@ class InvalidError(Exception):
     """Its text names a field, and never quotes a value."""
 
 
+class TooDeepError(InvalidError):
+    pass
+
+
 def field(node: Node, key: str, kind: type[T]) -> T:
     """A field that is absent or null has its type's empty value."""
     value = node.get(key)
@@ -80,7 +84,7 @@ def attributes(node: Node, key: str = "attributes", depth: int = 0) -> dict[str,
 
 def _value(node: Node, depth: int) -> object:
     if depth > _MAX_DEPTH:
-        raise InvalidError("has an attribute that is nested too deeply")
+        raise TooDeepError("has an attribute that is nested too deeply")
     for key, value in node.items():
         match key if value is not None else None:
             case "stringValue":

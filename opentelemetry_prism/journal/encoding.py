@@ -70,6 +70,13 @@ class SpanEncoder:
             parts.append(nested(15, text + count(3, code.value)))
         return b"".join(parts)
 
+    def span_within_limit(self, span: "ReadableSpan", filtered: FilteredSpan) -> bytes | None:
+        """With its values cut short if it is too large, and None if it still is."""
+        payload = self.span(span, filtered)
+        if len(payload) > MAX_SPAN_BYTES:
+            payload = SpanEncoder(self._repair, TIGHT_VALUE_BYTES).span(span, filtered)
+        return payload if len(payload) <= MAX_SPAN_BYTES else None
+
     def source(
         self,
         span: "ReadableSpan",

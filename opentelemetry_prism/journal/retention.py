@@ -1,5 +1,6 @@
 """The cap and the retention, over all processes that share a directory."""
 
+import heapq
 import os
 import shutil
 import time
@@ -105,12 +106,10 @@ def _sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
         excess += min(growth, limits.max_bytes // 2)
     remaining = len(segments)
     expiry = time.time() - limits.retention
-    for segment in sorted(segments, key=lambda item: (item.modified >= expiry, *item[:3])):
+    for segment in _in_order_of_removal(segments, expiry):
         expired = segment.modified < expiry
         crowded = remaining > _MAX_SEGMENTS and segment.worth is _Worth.DELIVERED
-        if not (expired or crowded or excess > 0):
-            break
-        if _remove_segment(segment, drop_counts, expired=expired):
+        if (expired or crowded or excess > 0) and _remove_segment(segment, drop_counts, expired=expired):
             excess -= segment.size
             remaining -= 1
     for slot in slots:
@@ -118,6 +117,21 @@ def _sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
             _remove_slot(slot)
     for trash in directory.glob("removing-*"):
         shutil.rmtree(trash, ignore_errors=True)
+
+
+def _in_order_of_removal(segments: list[_Segment], expiry: float) -> list[_Segment]:
+    """Received and imported spans go by age among this host's, so that neither kind takes all the room."""
+    ranked = sorted(segments, key=lambda item: item[:3])
+    kept = [item for item in ranked if item.modified >= expiry and item.worth is not _Worth.UNSENT]
+    return [
+        *(item for item in ranked if item.modified < expiry),
+        *heapq.merge(
+            (item for item in kept if item.slot.is_local),
+            (item for item in kept if not item.slot.is_local),
+            key=lambda item: item.modified,
+        ),
+        *(item for item in ranked if item.modified >= expiry and item.worth is _Worth.UNSENT),
+    ]
 
 
 def _segments(slot: DiskSlot) -> list[_Segment]:

@@ -82,7 +82,7 @@ def _pair(encoded: bytes) -> tuple[str, object]:
 _known = functools.lru_cache(maxsize=8192)(_pair)
 
 
-def read_attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
+def read_attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
     return {pair.key: read_value(pair.value) for pair in pairs}
 
 

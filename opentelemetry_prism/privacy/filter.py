@@ -128,6 +128,10 @@ class GenAIAttributeFilter:
         is_genai, each = plan.place is _GENAI, [special.get(key, mask_new_value) for key in keys]
         return Screens(is_genai, is_genai and plan.foreign, plan.error_keys, each)
 
+    def suspect_every_scope(self) -> None:
+        """From now on, a scope that could be a GenAI library's counts as one."""
+        self._makers.suspects_all = True
+
     def is_genai_scope(self, scope: str | None) -> bool:
         return self._makers.of(scope or "") in _GENAI_MAKERS
 

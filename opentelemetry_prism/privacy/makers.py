@@ -31,11 +31,11 @@ class Makers:
 
     def __init__(self) -> None:
         self._learned: set[str] = set()
+        self.suspects_all = False
 
     def of(self, scope: str) -> Maker:
         maker = _by_name(scope)
-        # Forgetting a scope would let its content out, so a full table stands for every scope.
-        if maker in UNDECIDED and (scope in self._learned or len(self._learned) >= MAX_LEARNED):
+        if maker in UNDECIDED and (scope in self._learned or self.suspects_all):
             return Maker.GENAI_LIBRARY
         return maker
 
@@ -44,6 +44,8 @@ class Makers:
         maker = self.of(scope)
         if maker in UNDECIDED and any(map(_hints if maker is Maker.INSTALLED else marks_genai, names)):
             self._learned.add(scope)
+            # Forgetting a scope would let its content out, so a full table stands for every scope.
+            self.suspects_all = len(self._learned) >= MAX_LEARNED
             return Maker.GENAI_LIBRARY
         return maker
 

@@ -75,10 +75,7 @@ class Recorder:
         if kind is Kind.SPAN:
             endings.remove_locks(span)  # Of another library's span too, now that nothing changes it.
         filtered = self.filter.filter_span(span)
-        payload = self._encoders[kind].span(span, filtered)
-        if len(payload) > MAX_SPAN_BYTES:
-            payload = SpanEncoder(self._repair, TIGHT_VALUE_BYTES).span(span, filtered)
-        if len(payload) > MAX_SPAN_BYTES:
+        if (payload := self._encoders[kind].span_within_limit(span, filtered)) is None:
             self.delivery.process().drop_counts.drop(Drop.TOO_LARGE, kind is Kind.SPAN)
             return None, None
         stand_ins = (str(filtered.attributes.get(key)) for key in LOCAL_NAME_ATTRIBUTES)

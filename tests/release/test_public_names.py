@@ -117,7 +117,7 @@ COMMANDS = {
     "health": f"--check {PERIOD}",
     "alerts": f"--watch {PERIOD}",
     "digest": f"--title {PERIOD}",
-    "ui": "--port --host --token --trajectories --dir",
+    "ui": "--port --host --token --trajectories --dir --receive --receive-host --receive-port",
     "import": f"--format {LABELS} --dir --json",
     "trajectories": "",
     "trajectories parse": f"--backend {LABELS} --json",
@@ -129,7 +129,7 @@ COMMANDS = {
 VARIABLES = """
     DIR JOURNAL_MAX_BYTES RETENTION_HOURS EXIT_TIMEOUT DESTINATION_ID ALLOW_INSECURE_HTTP EXPORT_FILE
     EXPORT_FILE_MAX_BYTES EXPORT_NAMES ALLOW_ATTRIBUTES DENY_ATTRIBUTES MAX_LABEL_VALUES STUCK_AFTER_MINUTES
-    TRAJECTORY_LOG_PATH TRAJECTORY_RETENTION_DAYS UI_TOKEN PRICES RUNAWAY_TURNS
+    TRAJECTORY_LOG_PATH TRAJECTORY_RETENTION_DAYS UI_TOKEN RECEIVE_TOKEN PRICES RUNAWAY_TURNS
 """
 ROUTES = """
     timeline/window timeline/health timeline/alerts timeline/digest timeline/export
