@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 MAX_CHARACTERS = 128 << 20
 _TOO_LONG = f"is past the limit of {MAX_CHARACTERS >> 20} MiB. Split it into shorter JSON lines"
+CUT_OFF = "is not valid JSON, and the file ends in the middle of it"
 _GAP = re.compile(r"[\s\ufeff]*")
 _DECODER = json.JSONDecoder()
 # Two whole values in a row cannot be part of one, so three lines tell a torn line from a document.
@@ -57,7 +58,10 @@ def _values(text: io.TextIOWrapper, skip: Skip) -> Iterator[Located]:
                 yield from read_text(start, head[0].number, skip)
             return
     for line in chain(head, lines):
-        yield from read_text(line.text.rstrip(), line.number, skip)
+        if not line.text.endswith("\n") and isinstance(_failure(line.text), json.JSONDecodeError):
+            skip(f"line {line.number}", CUT_OFF)
+        else:
+            yield from read_text(line.text.rstrip(), line.number, skip)
 
 
 def _lines(text: io.TextIOWrapper, skip: Skip) -> Iterator[_Line]:
@@ -90,7 +94,7 @@ def _is_unfinished(text: str) -> bool:
 
 def _failure(text: str) -> Exception | None:
     try:
-        _DECODER.raw_decode(text.strip())
+        _DECODER.raw_decode(text.strip().lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
         return error
     return None

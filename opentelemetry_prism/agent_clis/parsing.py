@@ -8,6 +8,7 @@ from typing import Any
 
 from opentelemetry_prism.agent_clis import json_values
 from opentelemetry_prism.agent_clis.backends import READERS, frames_in
+from opentelemetry_prism.agent_clis.reader import SessionReader
 from opentelemetry_prism.agent_clis.runs import Given, StreamRun
 from opentelemetry_prism.trajectories.format import Record
 
@@ -53,10 +54,12 @@ def record_of(
 ) -> Record:
     if backend is not None and (backend := backend.lower()) not in READERS:
         raise ValueError(f"The backend must be one of {', '.join(READERS)}.")
-    backend, frames = frames_in(values, backend, skip)
-    run = StreamRun(backend, given, recorded=True)
-    for place, frame in frames:
-        if run.reader.opens_another_run(frame):
+    first, frames = frames_in(values, backend, skip)
+    run = StreamRun(first, given, recorded=True)
+    for place, reader, frame in frames:
+        # Only an import can split a resumed session's file into the runs that it holds.
+        another = run.reader.opens_another_run(frame) and not isinstance(run.reader, SessionReader)
+        if another or reader is not first:
             raise ValueError(
                 f"A second run begins at {place}. Split the stream there, or use otel-prism import."
             )

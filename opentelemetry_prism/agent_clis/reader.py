@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.agent_clis.frames import Frame
+from opentelemetry_prism.agent_clis.frames import Frame, instant
 from opentelemetry_prism.agent_clis.notes import Notes
 from opentelemetry_prism.agent_clis.work import LOST, Call, Ending, Moment, Tool
 
@@ -59,6 +59,20 @@ class Reader(ABC):
     def recognises(frame: Frame) -> bool:
         """True only for a frame that no other backend prints."""
 
+    @staticmethod
+    def identity(frame: Frame) -> object:
+        """What a first frame adds to the run's ids."""
+        return frame
+
+    @staticmethod
+    def stamp(frame: Frame) -> int | None:
+        return instant(frame.get("timestamp"))
+
+    @staticmethod
+    def rows_in(frame: Frame) -> list[Frame]:
+        """The frames inside this one, which are read after it."""
+        return []
+
     @abstractmethod
     def opens_another_run(self, frame: Frame) -> bool:
         """As in a log that several runs were appended to."""
@@ -93,3 +107,28 @@ class Reader(ABC):
     def end_call(self, call: Call, *, last: bool = False) -> None:
         self.done.append(call)
         self.notes.call(call, self.provider, last=last)
+
+
+class SessionReader(Reader):
+    """For the file that a CLI keeps of a session. It has no end, and other files may repeat its messages.
+
+    A call that it gives twice under one id is one call, with the fuller counts.
+    """
+
+    def __init__(self, notes: Notes, cwd: Path) -> None:
+        super().__init__(notes, cwd)
+        # By a subagent's id, the id of the tool call that launched it.
+        self.launches: Recent[str] = Recent()
+
+    @staticmethod
+    def subagent_files(path: Path) -> Iterable[Path]:
+        """Where the subagents are, if `path` is a file of this CLI. A name ends with the subagent's id."""
+        return ()
+
+    def note_launch(self, agent: str | None, tool_id: str | None) -> None:
+        if agent and tool_id and not self.launches.get(agent):
+            self.launches.put(agent, tool_id)
+
+    def close(self) -> Ending:
+        self.ending = self.ending or Ending(status=c.SUSPENDED, at=self.now)
+        return super().close()

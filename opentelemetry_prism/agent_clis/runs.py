@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from opentelemetry_prism.agent_clis.backends import READERS
-from opentelemetry_prism.agent_clis.frames import Frame, instant
+from opentelemetry_prism.agent_clis.frames import Frame
 from opentelemetry_prism.agent_clis.notes import Notes
+from opentelemetry_prism.agent_clis.reader import Reader
 from opentelemetry_prism.agent_clis.work import Arrival, Ending, Moment
 from opentelemetry_prism.backports import UTC
 from opentelemetry_prism.guard import Guard
@@ -31,24 +31,28 @@ class Given:
     system_prompt: object = None
     cwd: Path = Path()
 
+    @property
+    def stated(self) -> dict[str, object]:
+        return {key: value for key, value in self.labels.items() if value not in (None, "")}
+
 
 class StreamRun:
     """Its ids are a hash of its first frames, so a longer copy of the stream is the same run."""
 
-    def __init__(self, backend: str, given: Given, *, recorded: bool) -> None:
+    def __init__(self, reader: type[Reader], given: Given, *, recorded: bool) -> None:
         self._given = given
         self._notes = Notes(on=recorded)
         if given.user_input is not None:
             self._notes.prompt(given.user_input)
         self._notes.text("system_prompt", given.system_prompt)
-        self.reader = READERS[backend](self._notes, given.cwd)
+        self.reader = reader(self._notes, given.cwd)
         self.first = Moment()
         self.first_origin: int | None = None
         self.last_stamp: int | None = None
         # A recording that is played into a pipe: when its frames arrive says nothing.
         self.replayed = False
         self.frames = 0
-        self._hash = hashlib.sha256(backend.encode())
+        self._hash = hashlib.sha256(reader.backend.encode())
 
     @property
     def has_ids(self) -> bool:
@@ -72,25 +76,33 @@ class StreamRun:
         return str(self._given.labels.get("session_id") or self.reader.session or "") or None
 
     def read(self, frame: Frame, arrival: Arrival | None = None) -> None:
-        self.reader.now = self._moment(instant(frame.get("timestamp")), arrival)
+        self._read(frame, arrival)
+        for row in self.reader.rows_in(frame):
+            self._read(row, arrival)
+
+    def _read(self, frame: Frame, arrival: Arrival | None) -> None:
+        self.reader.now = self._moment(self.reader.stamp(frame), arrival)
         if not self.frames:
             self.first = self.reader.now
         with _GUARD:
             if not self.has_ids:
-                self._hash.update(json.dumps(frame, sort_keys=True).encode())
+                self._hash.update(json.dumps(self.reader.identity(frame), sort_keys=True).encode())
         self.frames += 1
         with _GUARD:
             self.reader.read(frame)
             return
         self._notes.incomplete = True
 
-    def record(self, ending: Ending, end_ns: int | None = None) -> Record:
-        """For the ending that its reader closed with."""
+    def record(
+        self, ending: Ending, end_ns: int | None = None, earlier: Mapping[str, object] | None = None
+    ) -> Record:
+        """For the ending that its reader closed with. `earlier` labels stand where none is given."""
         labels = {
-            **self._given.labels,
-            "agent_role": self._given.labels.get("agent_role") or self.name,
-            "backend": self.reader.backend,
+            "agent_role": self.name,
             "session_id": self.session,
+            **(earlier or {}),
+            **self._given.stated,
+            "backend": self.reader.backend,
             "run_id": self.run_id,
             "trace_id": self.trace_id,
             "source_frames": self.frames,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from opentelemetry_prism.agent_clis.backends import READERS, backend_of
+from opentelemetry_prism.agent_clis.backends import READERS, reader_of
 from opentelemetry_prism.agent_clis.json_values import Located, Skip
 from opentelemetry_prism.ingest import event_logs, otlp
 from opentelemetry_prism.ingest.otlp_values import Node
@@ -27,6 +27,8 @@ FORMATS = {
 # Agent CLIs' streams also give a trajectory record, so they have an importer of their own.
 STREAMS = tuple(READERS)
 
+# A transcript may begin with rows that only give its title or its mode.
+_TRANSCRIPT_NOTE = {"type", "sessionId"}
 _UNKNOWN = (
     "is neither OTLP/JSON, with resourceSpans, nor an event, with a type and a runId, "
     "nor an agent CLI's frame"
@@ -38,7 +40,10 @@ def detect(records: Iterator[Located], skip: Skip) -> tuple[str | None, Iterator
     for record in records:
         if isinstance(record.value, dict):
             names = (name for name, candidate in FORMATS.items() if candidate.recognises(record.value))
-            if name := next(names, None) or backend_of(record.value):
+            reader = reader_of(record.value)
+            if name := next(names, None) or (reader and reader.backend):
                 return name, chain([record], records)
+            if record.value.keys() >= _TRANSCRIPT_NOTE:
+                continue
         skip(record.place, _UNKNOWN)
     return None, records

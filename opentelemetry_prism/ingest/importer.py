@@ -1,8 +1,10 @@
 """Spans from elsewhere on their way through the filter into the journal, each only once."""
 
+import functools
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +12,12 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry.sdk.trace import ReadableSpan
 
 from opentelemetry_prism.agent_clis.json_values import Located
-from opentelemetry_prism.export.delivery import Delivery
 from opentelemetry_prism.export.destinations import configured_destinations
 from opentelemetry_prism.export.otlp_json import to_json
 from opentelemetry_prism.export.request import build_request
 from opentelemetry_prism.ingest import otlp, unfinished
 from opentelemetry_prism.ingest.known import KnownIds
+from opentelemetry_prism.ingest.room import JournalFullError, Room
 from opentelemetry_prism.ingest.unfinished import Unfinished
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.encoding import TIGHT_VALUE_BYTES, SpanEncoder
@@ -31,36 +33,50 @@ _MAX_HELD_SPANS = 10_000
 
 
 class Importer:
-    """`counts` has the spans that were `new`, `known`, `open` and `dropped`. It is whole after `close`."""
+    """`counts` has the spans that were `new`, `known`, `open` and `dropped`. It is whole after `close`.
 
-    def __init__(self, config: Settings, directory: Path) -> None:
+    Adding raises JournalFullError where it would push other spans out. Unless it `sends`, it has no
+    destination.
+    """
+
+    def __init__(self, config: Settings, directory: Path, *, sends: bool = True) -> None:
         self.counts: Counter[str] = Counter()
-        # By trace id, when each run began that an earlier import left open.
-        self.began: dict[int, int] = {}
-        self._directory = directory
-        self._known = KnownIds()
+        self.directory = directory
+        self._began: dict[int, int] = {}
         self._open: defaultdict[int, dict[bytes, Entry]] = defaultdict(dict)
         self._last_seen: dict[int, int] = {}
         self._changed: set[int] = set()
         self._held: deque[ReadableSpan] = deque()
         self._undecided: deque[ReadableSpan] = deque()
-        self._read_journal()
         config = replace(config, directory=directory)
-        self._delivery = Delivery.shared(config, configured_destinations(config))
+        self.room = Room(directory, config)
+        self.room.remove_expired()
         self._filter = GenAIAttributeFilter.from_settings(config)
-        self._recorder = Recorder(self._delivery, self._filter)
+        self._local = self._recorder = Recorder(self.room.delivery((), local=True), self._filter)
+        if sends:
+            self._recorder = Recorder(self.room.delivery(configured_destinations(config)), self._filter)
+
+    @property
+    def began(self) -> Mapping[int, int]:
+        """By trace id, when each run began that an earlier import left open."""
+        _ = self._known
+        return self._began
+
+    def has(self, span: ReadableSpan) -> bool:
+        return _ids(span) in self._known
+
+    def add_local(self, span: ReadableSpan) -> None:
+        """For a span of our own making, which is never to be sent."""
+        if self._is_new(span):
+            self._record(span, self._local)
 
     def add(self, span: ReadableSpan | Unfinished) -> None:
         if isinstance(span, Unfinished):
             self._add_unfinished(*span)
             return
         self._filter.note_failure(span)
-        if (ids := _ids(span)) in self._known:
-            self.counts["known"] += 1
+        if not self._is_new(span):
             return
-        self._known.add(ids)
-        if span.context.trace_id in self._open:
-            self._changed.add(span.context.trace_id)
         if not self._filter.is_undecided(span):
             self._admit(span)
             return
@@ -68,6 +84,16 @@ class Importer:
         self._undecided.append(span)
         if len(self._undecided) > _MAX_HELD_SPANS:
             self._admit(self._undecided.popleft())
+
+    def _is_new(self, span: ReadableSpan) -> bool:
+        if (ids := _ids(span)) in self._known:
+            self.counts["known"] += 1
+            return False
+        self.room.check()
+        self._known.add(ids)
+        if span.context.trace_id in self._open:
+            self._changed.add(span.context.trace_id)
+        return True
 
     def _admit(self, span: ReadableSpan) -> None:
         if failed_traces.contains(span.context.trace_id) or not _has_error_text(span):
@@ -87,23 +113,29 @@ class Importer:
 
     def close(self) -> tuple[bool, int]:
         """Delivers what it can. Returns whether the journal took all, and how many spans are unsent."""
+        deliveries = {self._recorder.delivery, self._local.delivery}
         try:
-            while self._undecided:
-                self._admit(self._undecided.popleft())
-            self._release_held()
+            with suppress(JournalFullError):  # The room says so afterwards.
+                while self._undecided:
+                    self._admit(self._undecided.popleft())
+                self._release_held()
             for trace_id in self._changed:
                 starts = [entry for ids, entry in self._open[trace_id].items() if ids not in self._known]
-                unfinished.keep(self._directory, trace_id, starts, self._last_seen[trace_id])
+                unfinished.keep(self.directory, trace_id, starts, self._last_seen[trace_id])
         finally:
-            self._delivery.close()
-        process = self._delivery.process()
-        stored = not any(isinstance(slot, MemorySlot) for slot in process.writer.slots())
-        return stored, max((self._delivery.backlog(sender).spans for sender in process.senders), default=0)
+            for delivery in deliveries:
+                delivery.close()
+        slots = [slot for delivery in deliveries for slot in delivery.process().writer.slots()]
+        sending = self._recorder.delivery
+        pending = max((sending.backlog(sender).spans for sender in sending.process().senders), default=0)
+        return not any(isinstance(slot, MemorySlot) for slot in slots), pending
 
-    def _record(self, span: ReadableSpan) -> None:
-        writer = self._delivery.process().writer
+    def _record(self, span: ReadableSpan, recorder: Recorder | None = None) -> None:
+        self.room.check()
+        recorder = recorder or self._recorder
+        writer = recorder.delivery.process().writer
         before = writer.spans_written
-        self._recorder.record(Kind.SPAN, span)
+        recorder.record(Kind.SPAN, span)
         self.counts["new" if writer.spans_written > before else "dropped"] += 1
 
     def _add_unfinished(self, span: ReadableSpan, last_seen: int) -> None:
@@ -111,14 +143,16 @@ class Importer:
         if (ids := _ids(span)) in self._known:
             self.counts["known"] += 1
             return
-        self.counts["open"] += 1
-        if ids not in self._open[trace_id] or last_seen > self._last_seen[trace_id]:
+        if ids not in self._open.get(trace_id, ()) or last_seen > self._last_seen[trace_id]:
+            self.room.check()
             encoder = SpanEncoder(lambda reason: None, TIGHT_VALUE_BYTES)
             source = encoder.source(span, self._filter.mask_attributes, sampled=False)
             payload = encoder.span(span, self._filter.filter_span(span))
-            self._open[trace_id][ids] = Entry(Kind.START, source, payload)
+            self._open[trace_id][ids] = entry = Entry(Kind.START, source, payload)
+            self.room.promise(entry)
             self._last_seen[trace_id] = max(last_seen, self._last_seen.get(trace_id, 0))
             self._changed.add(trace_id)
+        self.counts["open"] += 1
 
     def _release_held(self) -> None:
         """The journal is asked, since it also knows the failures of earlier imports and long past lines."""
@@ -138,13 +172,17 @@ class Importer:
                 failed_traces.add(span.context.trace_id)
             self._record(span)
 
-    def _read_journal(self) -> None:
+    @functools.cached_property
+    def _known(self) -> KnownIds:
+        """The journal is read only once there is a span to look for."""
+        known = KnownIds()
         for slot, stored in self._stored():
             ids = stored.payload[TRACE_ID] + stored.payload[SPAN_ID]
             if (trace_id := unfinished.trace_of(slot)) is None:
-                self._known.add(ids)
+                known.add(ids)
             elif trace_id not in self._open:
                 self._read_unfinished(slot, trace_id, stored)
+        return known
 
     def _read_unfinished(self, slot: DiskSlot, trace_id: int, sample: StoredSpan) -> None:
         for record in scan(slot.read(slot.end().segment), complete=False):
@@ -153,11 +191,11 @@ class Importer:
                 self._open[trace_id][ids] = Entry(Kind.START, sample.source, record.payload)
                 self._last_seen[trace_id] = record.time
                 start = trace_pb2.Span.FromString(record.payload).start_time_unix_nano
-                self.began[trace_id] = min(start, self.began.get(trace_id, start))
+                self._began[trace_id] = min(start, self._began.get(trace_id, start))
 
     def _stored(self) -> Iterator[tuple[DiskSlot, StoredSpan]]:
         """Unlike `read_spans`, this keeps no set of ids."""
-        for slot in list_slots(self._directory):
+        for slot in list_slots(self.directory):
             segments = slot.segments()
             try:
                 for segment in segments:

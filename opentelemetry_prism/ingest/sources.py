@@ -3,10 +3,10 @@
 import io
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from opentelemetry_prism.agent_clis.json_values import Located, Skip, read_values
 from opentelemetry_prism.ingest.formats import STREAMS, detect
@@ -19,12 +19,24 @@ class Source(NamedTuple):
     pipe: Pipe | None = None
 
 
+class _CountedFile(io.FileIO):
+    on_read: Callable[[int], object]
+
+    def readinto(self, buffer: Any) -> int:
+        self.on_read(size := super().readinto(buffer) or 0)
+        return size
+
+
 @contextmanager
-def from_file(name: str, format_name: str | None, skip: Skip) -> Iterator[Source]:
+def values_in(name: str | Path, skip: Skip, on_read: Callable[[int], object]) -> Iterator[Iterator[Located]]:
+    """`on_read` is given the number of bytes as they are read from a file."""
     with ExitStack() as stack:
-        stream = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-        records = stack.enter_context(closing(read_values(cast(io.BufferedReader, stream), skip)))
-        yield Source(format_name, records) if format_name else Source(*detect(records, skip))
+        stream = sys.stdin.buffer
+        if name != "-":
+            file = _CountedFile(name)
+            file.on_read = on_read
+            stream = stack.enter_context(io.BufferedReader(file))
+        yield stack.enter_context(closing(read_values(cast(io.BufferedReader, stream), skip)))
 
 
 @contextmanager

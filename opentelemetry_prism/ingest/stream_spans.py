@@ -43,7 +43,7 @@ class RunSpans:
             c.OPERATION: c.INVOKE_AGENT,
             c.AGENT_NAME: self._agent,
             c.PROVIDER: self._run.reader.provider,
-            c.REQUEST_MODEL: _name(self._run.reader.model),
+            c.REQUEST_MODEL: name(self._run.reader.model),
             c.IMPORTED: ending is None or None,
         }
         if ending is not None:
@@ -61,8 +61,8 @@ class RunSpans:
         attributes = {
             c.OPERATION: c.CHAT,
             c.PROVIDER: self._run.reader.provider,
-            c.REQUEST_MODEL: (model := _name(call.name)),
-            c.RESPONSE_ID: _name(call.id),
+            c.REQUEST_MODEL: (model := name(call.name)),
+            c.RESPONSE_ID: name(call.id),
             c.TURN: call.turn,
             c.ERROR_TYPE: _error(call.error_type),
             **_usage(CALL_KEYS, call.tokens),
@@ -74,26 +74,26 @@ class RunSpans:
         attributes = {
             c.OPERATION: c.EXECUTE_TOOL,
             c.AGENT_NAME: self._agent,
-            c.TOOL_NAME: (name := _name(tool.name) or c.OTHER),
-            c.TOOL_CALL_ID: _name(tool.id),
+            c.TOOL_NAME: (subject := name(tool.name) or c.OTHER),
+            c.TOOL_CALL_ID: name(tool.id),
             c.TOOL_STATUS: tool.status,
             c.ERROR_TYPE: _error(tool.error_type),
         }
-        return self._span(name, tool, attributes, interval)
+        return self._span(subject, tool, attributes, interval)
 
     def _span(
         self, subject: str | None, work: Work | None, own: dict[str, Any], at: Interval
     ) -> ReadableSpan:
         shared = {
             c.RUN_ID: self._run_id,
-            c.CONVERSATION_ID: _name(self._run.session),
+            c.CONVERSATION_ID: name(self._run.session),
             c.UNTIMED: not at.timed or None,
         }
         attributes = known(own | shared)
         return ReadableSpan(
             " ".join(filter(None, (own[c.OPERATION], subject))),
-            self._context(work.number if work else _ROOT),
-            self._context(work.parent or _ROOT) if work else None,
+            self.context(work.number if work else _ROOT),
+            self.context(work.parent or _ROOT) if work else None,
             self._resource,
             attributes,
             kind=SpanKind.CLIENT if isinstance(work, Call) else SpanKind.INTERNAL,
@@ -103,9 +103,16 @@ class RunSpans:
             instrumentation_scope=_SCOPE,
         )
 
-    def _context(self, number: int) -> SpanContext:
-        digest = hashlib.blake2b(f"{self._run_id}/{number}".encode(), digest_size=8).digest()
-        return SpanContext(self.trace_id, int.from_bytes(digest, "big") or 1, False, _SAMPLED)
+    def context(self, key: int = _ROOT) -> SpanContext:
+        return context(self.trace_id, span_id(self._run_id, key))
+
+
+def span_id(run_id: str, key: object) -> int:
+    return int.from_bytes(hashlib.blake2b(f"{run_id}/{key}".encode(), digest_size=8).digest(), "big") or 1
+
+
+def context(trace: int, span: int) -> SpanContext:
+    return SpanContext(trace, span, False, _SAMPLED)
 
 
 def _usage(keys: tuple[str, ...], tokens: Tokens, more_output: int = 0) -> dict[str, int | None]:
@@ -114,7 +121,7 @@ def _usage(keys: tuple[str, ...], tokens: Tokens, more_output: int = 0) -> dict[
     return dict(zip(keys, map(values.count, counts), strict=True))
 
 
-def _name(value: str | None) -> str | None:
+def name(value: str | None) -> str | None:
     return value if value and _NAME.fullmatch(value) else None
 
 

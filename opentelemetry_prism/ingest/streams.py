@@ -1,28 +1,49 @@
-"""An agent CLI's stream, into the journal as spans and into the trajectory file as a record."""
+"""Agent CLIs' streams and sessions, into the journal as spans and into the trajectory file as records."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 
 from opentelemetry.sdk.resources import Resource
 
-from opentelemetry_prism import conventions as c
 from opentelemetry_prism.agent_clis.backends import frames_in
+from opentelemetry_prism.agent_clis.frames import Frame
 from opentelemetry_prism.agent_clis.json_values import Located, Skip
+from opentelemetry_prism.agent_clis.reader import Reader, SessionReader
 from opentelemetry_prism.agent_clis.runs import Given, StreamRun
-from opentelemetry_prism.agent_clis.work import LOST, Call, Ending, Tool
+from opentelemetry_prism.agent_clis.work import Ending
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.ingest.importer import Importer
 from opentelemetry_prism.ingest.pipe import Pipe
+from opentelemetry_prism.ingest.session_feed import SessionFeed
+from opentelemetry_prism.ingest.session_index import SessionIndex
+from opentelemetry_prism.ingest.stream_feed import StreamFeed
 from opentelemetry_prism.ingest.stream_records import StreamRecords
-from opentelemetry_prism.ingest.stream_spans import RunSpans
-from opentelemetry_prism.ingest.stream_times import Times
-from opentelemetry_prism.ingest.unfinished import Unfinished
 from opentelemetry_prism.settings import Settings
 
-# Work is held while its run's ids or place in time are unknown.
-_MAX_HELD = 10_000
 _GUARD = Guard("Recording a trajectory")
+_ON_SPANS = {"agent_role", "session_id"}
+_SPANS_STAY = "The run was already there, and its spans keep the name and the session that they first got."
+_NO_RECORD = (
+    "The run was already there. Its labels belong to its trajectory record, so they were not applied: "
+    "set OTEL_PRISM_TRAJECTORY_LOG_PATH."
+)
+_FULLER_RECORD = "The labels were not applied, since the run's record is of a longer copy. Import that one."
+
+# Each subagent's name and frames.
+Subagents = Iterable[tuple[str, Iterable[Frame]]]
+
+
+@dataclass(slots=True)
+class Imported:
+    """What one file gave. `traces` hold its sessions' work, and `records` has each run's count of frames."""
+
+    traces: set[str] = field(default_factory=set)
+    records: dict[str, int] = field(default_factory=dict)
+    has_streams: bool = False
+    remarks: dict[str, None] = field(default_factory=dict)
 
 
 class StreamImporter:
@@ -30,99 +51,91 @@ class StreamImporter:
 
     def __init__(self, importer: Importer, config: Settings, given: Given) -> None:
         self.counts: Counter[str] = Counter()
+        self.records = StreamRecords(config.trajectory_path) if config.trajectory_path else None
         self._importer, self._given = importer, given
-        self._records = StreamRecords(config.trajectory_path) if config.trajectory_path else None
-        self._resource = Resource.create()
 
-    def read(self, values: Iterable[Located], backend: str, skip: Skip, pipe: Pipe | None) -> None:
-        """Raises NothingReadError if there is no frame of that backend."""
+    @functools.cached_property
+    def index(self) -> SessionIndex:
+        return SessionIndex(self._importer.directory)
+
+    @functools.cached_property
+    def _resource(self) -> Resource:
+        return Resource.create()
+
+    def read(
+        self,
+        values: Iterable[Located],
+        backend: str | None,
+        skip: Skip,
+        pipe: Pipe | None,
+        subagents: Subagents = (),
+        *,
+        local: bool = False,
+    ) -> Imported:
+        """Several CLIs may have written to one log, even at once. `local` sessions are never sent.
+
+        Raises NothingReadError if there is no frame of that backend, or of any.
+        """
         _, frames = frames_in(values, backend, skip)
-        feed = self._begin(backend)
+        imported, feeds = Imported(), dict[type[Reader], StreamFeed | SessionFeed]()
+        # The readers whose file has held more than one run.
+        split: set[type[Reader]] = set()
         try:
-            for _, frame in frames:
-                if feed.run.reader.opens_another_run(frame):
-                    ended, feed = feed, self._begin(backend)
-                    self._end(ended)
-                feed.run.read(frame, pipe.arrival if pipe else None)
+            for _, reader, frame in frames:
+                if reader in feeds and feeds[reader].run.reader.opens_another_run(frame):
+                    split.add(reader)
+                    self._end(feeds.pop(reader), imported, (), is_part=True)
+                feed = feeds.get(reader) or feeds.setdefault(reader, self._begin(reader, local=local))
+                feed.run.read(frame, pipe.arrival if pipe and isinstance(feed, StreamFeed) else None)
                 feed.advance()
         finally:
-            self._end(feed)
+            with ExitStack() as stack:
+                for reader, feed in reversed(feeds.items()):
+                    stack.callback(self._end, feed, imported, subagents, is_part=reader in split)
+        return imported
 
-    def _begin(self, backend: str) -> "_Feed":
-        run = StreamRun(backend, self._given, recorded=self._records is not None)
-        return _Feed(run, self._importer, self._resource)
+    def _begin(self, reader: type[Reader], *, local: bool) -> StreamFeed | SessionFeed:
+        run = StreamRun(reader, self._given, recorded=self.records is not None)
+        if issubclass(reader, SessionReader):
+            return SessionFeed(run, self._importer, self.index, self._resource, local=local)
+        return StreamFeed(run, self._importer, self._resource)
 
-    def _end(self, feed: "_Feed") -> None:
-        run, ending = feed.run, feed.run.reader.close()
-        end = feed.finish(ending)
-        if self._records is not None:
-            outcome = "failed"
-            with _GUARD:
-                if self._records.has(run.run_id, run.frames):
-                    outcome = "known"
-                elif self._records.add(run.run_id, run.frames, run.record(ending, end)):
-                    outcome = "new"
-            self.counts[outcome] += 1
-
-
-class _Feed:
-    """One run's spans, handed over as soon as they can be made."""
-
-    def __init__(self, run: StreamRun, importer: Importer, resource: Resource) -> None:
-        self.run = run
-        self._importer, self._resource = importer, resource
-        self._times = Times(run)
-        self._spans: RunSpans | None = None
-        # Its start is in the journal, which will end it as lost should this process die.
-        self._announced = False
-
-    def advance(self) -> None:
-        live = self._times.live
-        if self.run.has_ids and (live or self._spans or len(self.run.reader.done) >= _MAX_HELD):
-            spans = self._placed()
-            if live and not self._announced:
-                self._announced = True
-                self._importer.begin(spans.of_run(None, self._times.of_run(None)._replace(timed=True)))
-            self._release(spans, None)
-
-    def finish(self, ending: Ending) -> int:
-        """Returns when the run ended."""
-        spans = self._placed()
-        self._release(spans, ending)
-        interval = self._times.of_run(ending)
-        if ending.status in (LOST, c.SUSPENDED):
-            interval = interval._replace(timed=False)
-        if ending.status == LOST and not self._is_over():
-            self._importer.add(Unfinished(spans.of_run(None, interval), interval.end))
+    def _end(
+        self, feed: StreamFeed | SessionFeed, imported: Imported, subagents: Subagents, *, is_part: bool
+    ) -> None:
+        ending, end = feed.run.reader.close(), None
+        if isinstance(feed, StreamFeed):
+            imported.has_streams, end = True, feed.finish(ending)
         else:
-            self._importer.add(spans.of_run(ending, interval))
-        return interval.end
+            try:
+                feed.end_lead()
+                for name, frames in subagents:
+                    feed.add_subagent(name, frames)
+            finally:
+                # A part that only repeats another session is no run.
+                if feed.has_own_work if is_part else feed.has_work:
+                    end = feed.finish(ending)
+                imported.traces.update(feed.traces)
+        if end is not None:
+            self._record(feed.run, ending, end, imported)
+            if feed.was_known and self._given.stated.keys() & _ON_SPANS:
+                imported.remarks[_SPANS_STAY] = None
+            if feed.was_known and self.records is None and self._given.stated.keys() - _ON_SPANS:
+                imported.remarks[_NO_RECORD] = None
 
-    def _is_over(self) -> bool:
-        """A file may yet grow, but a live pipe that has closed has no more to say."""
-        return self._announced or self._times.live
-
-    def _placed(self) -> RunSpans:
-        if self._spans is None:
-            self._spans = RunSpans(self.run, self._resource)
-            self._times.anchor(self._importer.began.get(self._spans.trace_id))
-        return self._spans
-
-    def _release(self, spans: RunSpans, ending: Ending | None) -> None:
-        done, self.run.reader.done = self.run.reader.done, []
-        for work in done:
-            interval = self._times.of_work(work)
-            if isinstance(work, Call):
-                self._importer.add(spans.of_call(work, interval))
-            elif work.status is not None:
-                self._importer.add(spans.of_tool(work, interval))
-            elif ending and ending.status in (LOST, c.SUSPENDED) and not self._is_over():
-                self._importer.add(Unfinished(spans.of_tool(work, interval), interval.end))
+    def _record(self, run: StreamRun, ending: Ending, end: int, imported: Imported) -> None:
+        """A longer copy is news, and so are other labels. Readers take a run's last record."""
+        if self.records is None:
+            return
+        outcome, imported.records[run.run_id] = "failed", run.frames
+        with _GUARD:
+            earlier = self.records.get(run.run_id)
+            relabelled = earlier is not None and earlier.differs_from(self._given.stated)
+            if earlier and (earlier.frames > run.frames or (earlier.frames == run.frames and not relabelled)):
+                outcome = "known"
+                if relabelled:
+                    imported.remarks[_FULLER_RECORD] = None
             else:
-                self._importer.add(spans.of_tool(_never_ended(work, ending), interval))
-
-
-def _never_ended(tool: Tool, ending: Ending | None) -> Tool:
-    if ending is None or ending.status == LOST:
-        return replace(tool, error_type=c.LOST)
-    return replace(tool, status=c.CANCELLED)
+                record = run.record(ending, end, earlier.labels if earlier else None)
+                outcome = "new" if self.records.add(run.run_id, run.frames, record) else "failed"
+        self.counts[outcome] += 1

@@ -118,7 +118,7 @@ COMMANDS = {
     "alerts": f"--watch {PERIOD}",
     "digest": f"--title {PERIOD}",
     "ui": "--port --host --token --trajectories --dir --receive --receive-host --receive-port",
-    "import": f"--format {LABELS} --dir --json",
+    "import": f"--agent-clis --format {LABELS} --dir --json",
     "trajectories": "",
     "trajectories parse": f"--backend {LABELS} --json",
     "trajectories list": "--file --repo --backend --role --stage --status --issue --text --hide-fixtures "

@@ -1,0 +1,183 @@
+"""A session file's work as spans, each message only once, whichever file or import brought it first.
+
+A stored span cannot change. When a message turns out to have fuller counts, they go on a span beneath it,
+which readers take for a second view of the same call. A backend would add the two, so that one is not sent.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+
+from opentelemetry_prism import conventions as c
+from opentelemetry_prism.agent_clis.frames import Frame
+from opentelemetry_prism.agent_clis.reader import SessionReader
+from opentelemetry_prism.agent_clis.runs import Given, StreamRun
+from opentelemetry_prism.agent_clis.work import Call, Ending, Tool, Work
+from opentelemetry_prism.ingest import session_index, stream_spans
+from opentelemetry_prism.ingest.importer import Importer
+from opentelemetry_prism.ingest.session_index import ENDED, OPEN, Place, SessionIndex
+from opentelemetry_prism.ingest.stream_spans import RunSpans
+from opentelemetry_prism.ingest.stream_times import Times
+from opentelemetry_prism.ingest.unfinished import Unfinished
+from opentelemetry_prism.trajectories.format import known
+
+# In `prism.usage.other_charges`, for a call whose output was counted before it ended.
+_UNCOUNTED_OUTPUT = "uncounted_output"
+# Past this, the row before a reply is not the request for it.
+_LONGEST_CALL_NS = 3600 * 10**9
+_MAX_WAITING_TOOLS = 10_000
+
+
+class SessionFeed:
+    """`traces` are those that hold its work. A repeated message stays in the trace that had it first."""
+
+    def __init__(
+        self, run: StreamRun, importer: Importer, index: SessionIndex, resource: Resource, *, local: bool
+    ) -> None:
+        self.run = run
+        self.traces: dict[str, None] = {}
+        self.has_work = self.has_own_work = self.was_known = False
+        self._importer, self._index, self._resource, self._local = importer, index, resource, local
+        self._times = Times(run)
+        self._spans: RunSpans | None = None
+        # A tool is looked for where its model call was found, and it may end before that call does.
+        self._waiting: list[Tool] = []
+        # While a subagent's file is read: its name, and the span that its work goes beneath.
+        self._subagent = ""
+        self._parent: str | None = None
+
+    def advance(self) -> None:
+        if self.run.reader.done and self.run.has_ids:
+            self._release(self.run, self._times)
+
+    def end_lead(self) -> None:
+        self._release(self.run, self._times, last=True)
+
+    def add_subagent(self, name: str, frames: Iterable[Frame]) -> None:
+        """After `end_lead`. One that no tool is known to have launched goes beneath the run."""
+        lead = self.run.reader
+        assert isinstance(lead, SessionReader)
+        run = StreamRun(type(lead), Given(), recorded=False)
+        times, reader = Times(run), run.reader
+        assert isinstance(reader, SessionReader)
+        reader.launches = lead.launches
+        tool_id = lead.launches.get(name.removeprefix("agent-"))
+        launcher = tool_id and self._index.get(session_index.tool_key(self.run.trace_id, tool_id))
+        self._subagent, self._parent = name, launcher.span if launcher else None
+        for frame in frames:
+            run.read(frame)
+            self._release(run, times)
+        reader.close()
+        self._release(run, times, last=True)
+
+    def finish(self, ending: Ending) -> int:
+        """Adds the run's own span, even to a full journal, which has its work. Returns when it ended."""
+        interval = self._times.of_run(ending)._replace(timed=False)
+        root = self._placed().of_run(ending, interval)
+        self.was_known = self._importer.has(root)
+        with self._importer.room.waived(self.has_own_work):
+            self._add(root)
+        return interval.end
+
+    def _placed(self) -> RunSpans:
+        if self._spans is None:
+            self._spans = RunSpans(self.run, self._resource)
+            self.traces[self.run.trace_id] = None
+        return self._spans
+
+    def _release(self, run: StreamRun, times: Times, *, last: bool = False) -> None:
+        done, run.reader.done = run.reader.done, []
+        if done:
+            self.has_work = True
+            times.anchor(None)
+        calls = [work for work in done if isinstance(work, Call)]
+        self._waiting += (work for work in done if isinstance(work, Tool))
+        for call in calls:
+            self._add_call(call, times)
+        if calls or last or len(self._waiting) > _MAX_WAITING_TOOLS:
+            tools, self._waiting = self._waiting, []
+            for tool in tools:
+                self._add_tool(tool, times)
+
+    def _add_call(self, call: Call, times: Times) -> None:
+        span = self._placed().of_call(call := _as_recorded(call), times.of_work(call))
+        attributes = span.attributes or {}
+        response_id, fullness = attributes.get(c.RESPONSE_ID), session_index.fullness(attributes)
+        key = session_index.call_key(str(response_id)) if response_id else None
+        if key is None or (held := self._index.get(key)) is None:
+            place = self._new_place(call, fullness)
+            self._add(_moved(span, place))
+        elif fullness > held.fullness:
+            fuller = f"{stream_spans.span_id(held.span, fullness):016x}"
+            place = held._replace(span=fuller, parent=held.span, fullness=fullness)
+            self._importer.add_local(_moved(span, place))
+        else:
+            place = held
+            self._importer.counts["known"] += 1
+        self._note(key, place)
+
+    def _add_tool(self, tool: Tool, times: Times) -> None:
+        span = self._placed().of_tool(tool, interval := times.of_work(tool))
+        tool_id, held = (span.attributes or {}).get(c.TOOL_CALL_ID), None
+        if tool_id:
+            keys = (session_index.tool_key(trace, str(tool_id)) for trace in self.traces)
+            held = next(filter(None, map(self._index.get, keys)), None)
+        place = held or self._new_place(tool, OPEN)
+        if place.fullness == ENDED:
+            self._importer.counts["known"] += 1
+        elif tool.status is None:
+            self._importer.add(Unfinished(_moved(span, place), interval.end))
+        else:
+            self._add(_moved(span, place := place._replace(fullness=ENDED)))
+        self._note(session_index.tool_key(place.trace, str(tool_id)) if tool_id else None, place)
+
+    def _new_place(self, work: Work, fullness: int) -> Place:
+        """A fork may share its first rows, and so its run, with the session that it left."""
+        run, turn = self.run, work.turn if isinstance(work, Call) and not self._subagent else None
+        key = ascii((type(work).__name__, work.id or (self._subagent, work.number)))
+        span = f"{stream_spans.span_id(run.run_id, key):016x}"
+        parent = self._parent or f"{self._placed().context().span_id:016x}"
+        session = stream_spans.name(run.session)
+        return Place(run.trace_id, span, parent, run.run_id, session, turn, fullness)
+
+    def _note(self, key: str | None, place: Place) -> None:
+        self.traces[place.trace] = None
+        self.has_own_work |= place.trace == self.run.trace_id
+        if key:
+            self._index.put(key, place)
+
+    def _add(self, span: ReadableSpan) -> None:
+        (self._importer.add_local if self._local else self._importer.add)(span)
+
+
+def _as_recorded(call: Call) -> Call:
+    """A session has no closing total, so the lower bound is the best count that there will be."""
+    began, ended = (moment.stamp if moment else None for moment in (call.start, call.end))
+    if began and ended and not 0 <= ended - began <= _LONGEST_CALL_NS:
+        call = replace(call, start=None)
+    if call.least_output is None:
+        return call
+    others = call.details.get(c.OTHER_CHARGES)
+    details = {c.OTHER_CHARGES: (*(others if isinstance(others, tuple) else ()), _UNCOUNTED_OUTPUT)}
+    return replace(
+        call, tokens=replace(call.tokens, output=call.least_output), details=call.details | details
+    )
+
+
+def _moved(span: ReadableSpan, place: Place) -> ReadableSpan:
+    trace = int(place.trace, 16)
+    stated = {c.RUN_ID: place.run_id, c.CONVERSATION_ID: place.session, c.TURN: place.turn}
+    return ReadableSpan(
+        span.name,
+        stream_spans.context(trace, int(place.span, 16)),
+        stream_spans.context(trace, int(place.parent, 16)) if place.parent else None,
+        span.resource,
+        known({**(span.attributes or {}), **stated}),
+        kind=span.kind,
+        status=span.status,
+        start_time=span.start_time,
+        end_time=span.end_time,
+        instrumentation_scope=span.instrumentation_scope,
+    )
