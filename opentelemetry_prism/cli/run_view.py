@@ -61,6 +61,7 @@ def _heading(run: Run, listed: ListedRun | None) -> Iterator[Text]:
         "started": f"{started:%Y-%m-%d %H:%M:%S %Z}",
         "service": run.first.service,
         "version": run.first.service_version,
+        "host": run.first.host,
         "session": run.session,
         "user": listed.user if listed else None,
         "tenant": listed.tenant if listed else None,

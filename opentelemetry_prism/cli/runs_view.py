@@ -10,7 +10,7 @@ from opentelemetry_prism.cli.columns import Row, lay_out
 from opentelemetry_prism.cli.terminal import print_rich, short_id, status_colour, width
 from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.store.listing import ListedRun, Listing
-from opentelemetry_prism.timeline.wording import plural
+from opentelemetry_prism.timeline.wording import origin, plural
 
 _FIRST = {"started": "newest", "duration": "longest", "cost": "dearest"}
 _MAX_FEEDBACK = 5
@@ -18,9 +18,13 @@ _MAX_FEEDBACK = 5
 
 def print_runs(listing: Listing, sort: str, offset: int, *, filtered: bool) -> None:
     titles = ("run", "started", "name", "status", "time", "turns", "tools", "in", "out", "cost")
-    rows = [Row([Text(title, "dim") for title in titles]), *map(_row, listing.runs)]
+    origins = {_origin(run) for run in listing.runs}
+    rows = [Row([Text(title, "dim") for title in titles])]
+    rows += (_row(run, with_origin=len(origins) > 1) for run in listing.runs)
     table = lay_out(rows, width(), left=4, narrowing=(0, 2)) if listing.runs else []
     lines = [*figures.legend([*listing.runs, listing.sum]), *_page(listing, sort, offset), ""]
+    if len(origins) == 1 and all(origins):
+        lines.insert(0, f"Service: {origins.pop()}")
     if any(run.sampled for run in listing.runs):
         lines.insert(0, figures.SAMPLED)
     if any(run.status == "lost" for run in listing.runs):
@@ -33,7 +37,11 @@ def print_runs(listing: Listing, sort: str, offset: int, *, filtered: bool) -> N
     print_rich(*table, *map(Text, lines))
 
 
-def _row(run: ListedRun) -> Row:
+def _origin(run: ListedRun) -> str:
+    return origin(clean_label(run.service or ""), clean_label(run.host or ""))
+
+
+def _row(run: ListedRun, *, with_origin: bool) -> Row:
     cells = [
         Text(clean_label(short_id(run.run_id))),
         Text(f"{datetime.fromtimestamp(run.start_ms // 1000):%m-%d %H:%M}", "dim"),
@@ -46,7 +54,9 @@ def _row(run: ListedRun) -> Row:
     if len(given) > _MAX_FEEDBACK:
         rated = "" if run.rating is None else f"rating {run.rating:g}, the latest; "
         note = f"{rated}{len(given):,} ratings and evaluations, which `show` lists"
-    return Row(cells, Text(f"  └ {note}", "cyan") if note else None)
+    notes = [Text(_origin(run) if with_origin else "", "dim"), Text(note, "cyan")]
+    below = Text("; ").join(filter(None, notes))
+    return Row(cells, Text.assemble(("  └ ", "dim"), below) if below else None)
 
 
 def _page(listing: Listing, sort: str, offset: int) -> Iterator[str]:

@@ -6,11 +6,12 @@ from rich.table import Table
 from rich.text import Text
 
 from opentelemetry_prism.cli.terminal import bare_table, print_rich
+from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.timeline.digests import lone_calls, percent, time_range, waits
 from opentelemetry_prism.timeline.flags import teams
 from opentelemetry_prism.timeline.shapes import Window
 from opentelemetry_prism.timeline.titles import titles
-from opentelemetry_prism.timeline.wording import format_milliseconds, plural
+from opentelemetry_prism.timeline.wording import format_milliseconds, origin, plural
 
 _MAX_WAITS = 20
 _COLUMNS = ("runs", "running", "failed", "busy", "model", "tools", "other", "in", "out")
@@ -25,7 +26,7 @@ def print_window(found: Window) -> None:
     ]
     count = sum(team["open_count"] for team in teams(found))
     heading = "Open requests" + f", {len(shown)} of {count:,}" * (count > len(shown))
-    lines = [*(["", heading, *rows] if rows else ()), *_notes(found)]
+    lines = [*(["", heading, *rows] if rows else ()), *_origins(found), *_notes(found)]
     print_rich(Text(time_range(found), "bold"), "", _table(found), *map(Text, lines))
 
 
@@ -52,6 +53,22 @@ def _table(found: Window) -> Table | Text:
             *("" if count is None else f"{count:,}" for count in tokens),
         )
     return table
+
+
+def _origins(found: Window) -> list[str]:
+    """Only if there is more than one, since `runs` names it otherwise."""
+    lanes = [lane for team in teams(found) for lane in team["lanes"] if "services" in lane or "hosts" in lane]
+    services, hosts = [x.get("services", []) for x in lanes], [x.get("hosts", []) for x in lanes]
+    if all(len({name for names in each for name in names}) < 2 for each in (services, hosts)):
+        return []
+    title, where = (
+        titles(found),
+        (origin(", ".join(a), ", ".join(b)) for a, b in zip(services, hosts, strict=True)),
+    )
+    rows = (
+        f"  {title(lane['id'])}: {clean_label(text, 400)}" for lane, text in zip(lanes, where, strict=True)
+    )
+    return ["", "Services and hosts", *rows]
 
 
 def _notes(found: Window) -> Iterator[str]:

@@ -12,6 +12,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.journal.reader import State, StoredSpan
 from opentelemetry_prism.model.dialects import text
+from opentelemetry_prism.model.senders import restate
 from opentelemetry_prism.model.spans import Event, Span
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
@@ -39,27 +40,32 @@ _parse = _bare_span_class().FromString
 
 
 def decode_span(stored: StoredSpan) -> Span:
-    """Local names are put back in place of their stand-ins."""
+    """Local names are put back in place of their stand-ins, and some senders' keys get ours beside them."""
     message, source = _parse(stored.payload), stored.source
     attributes = dict([_known(x) if len(x) <= _MAX_CACHED_BYTES else _pair(x) for x in message.attributes])
     for key in names.LOCAL_NAME_ATTRIBUTES:
         if key in attributes and (stand_in := text(attributes, key)):
             attributes[key] = stored.names.get(stand_in, stand_in)
+    failed, part_of = message.status.code == _ERROR, None
+    if restated := restate(name := message.name, attributes):
+        attributes |= restated.attributes
+        failed, part_of = failed or restated.failed, restated.part_of
     service, version, host = _origin(source.resource)
     return Span(
         message.trace_id.hex(),
         message.span_id.hex(),
         message.parent_span_id.hex() or None,
-        message.name,
+        name,
         message.start,
         None if stored.state is State.RUNNING else message.end,
         MappingProxyType(attributes),
         tuple(map(_event, events)) if (events := message.events) else (),
-        message.status.code == _ERROR,
+        failed,
         service,
         source.sampled,
         version,
         host or source.host,
+        part_of,
     )
 
 

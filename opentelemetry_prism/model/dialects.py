@@ -132,6 +132,7 @@ _USAGE_KEYS = {
         "llm.usage.reasoning_tokens",
         "llm.token_count.completion_details.reasoning",
         "gen_ai.usage.details.reasoning_tokens",
+        "ai.usage.outputTokenDetails.reasoningTokens",
     ),
 }
 _USAGE_FIELDS = {key: field for field, keys in _USAGE_KEYS.items() for key in keys}

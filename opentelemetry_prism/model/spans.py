@@ -19,7 +19,10 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A span that is still open has no `end_ns`. `sampled` says that its process kept only some traces."""
+    """A span that is still open has no `end_ns`. `sampled` says that its process kept only some traces.
+
+    `part_of` names a run with no span of its own. Unless a run is above it, this is a root of that one.
+    """
 
     trace_id: str
     span_id: str
@@ -34,6 +37,7 @@ class Span:
     sampled: bool = False
     service_version: str | None = None
     host: str | None = None
+    part_of: str | None = None
     operation: Operation = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -77,7 +77,7 @@ def _seller(provider: str) -> str:
 
 def _readings(seller: str | None, model: str) -> Iterator[tuple[str | None, str]]:
     """The sellers and names that an id may stand for, the most literal first."""
-    if seller == "litellm":
+    if seller in ("litellm", "gateway"):  # The second is the Vercel AI SDK's default.
         seller = None
     name = _PATH.sub("", model)
     yield "aws" if seller in (None, "anthropic") and _BEDROCK.search(name) else seller, name

@@ -25,7 +25,7 @@ SCOPES = _table("""
     opentelemetry.instrumentation.{ollama,mistralai,groq,together,watsonx,haystack,replicate,transformers}*
     gcp.vertex.agent* google{.,_}adk* strands{,.*,-agents*} claude{-,_}code* gemini{-,_}cli* codex{-,_}*
     agent_framework* semantic_kernel* autogen{,_*,-*} crewai* haystack* smolagents* livekit{-,.}agents*
-    openlit* litellm* genkit* @{arizeai,traceloop,mastra,ai-sdk}/*
+    openlit* litellm* genkit* gen_ai @{arizeai,traceloop,mastra,ai-sdk}/*
 """)
 VERCEL_SCOPE = "ai"
 
@@ -46,7 +46,7 @@ NAMESPACES = _table("""
     {input,output}.value retrieval.documents* embedding.embeddings*
 """)
 
-# These mark a span too, but their dialects have no table here, so the rule for unknown keys decides.
+# These mark a span too. Where no table here has one of their keys, the rule for unknown keys decides.
 MARKERS = _table("""
     {gcp.vertex.agent,claude_code,gemini_cli}.*
     ai.{operationId,prompt,prompt.*,model.id,model.provider} ai.{toolCall,response,usage,telemetry}.*
@@ -65,7 +65,7 @@ CONTEXT_KEYS = _table(f"{CONVERSATION_ID} {RUN_ID} prism.identity.*")
 SHARED_NAMESPACES = _table("""
     {input,output,tool,prompt,completion,embedding,retrieval,document,message,decision,logfire,metadata}.*
     db.{query,search}.{result,embeddings}* {,session.,trace.}{annotations,evaluations}*
-    user.id tag.tags url.query
+    user.id tag.tags url.query ai.{request,response,settings,telemetry,toolCall}.*
 """)
 
 METADATA = _table("""
@@ -119,28 +119,38 @@ METADATA = _table("""
     langfuse.experiment.{id,name,dataset.id,item.id,item.version,item.root_observation_id}
 
     langsmith.span.kind langsmith.metadata.{ls_integration,langgraph_{node,step,path,triggers,checkpoint_ns}}
+
+    ai.{operationId,model.provider,telemetry.functionId,toolCall.name,toolCall.id,prompt.format}
+    ai.response.{id,model,timestamp,finishReason} ai.{telemetry.metadata,settings.context}.sessionId
+    anthropic.{provider,custom_base_url} gen_ai.tool.call_id llm_request.context query_source_safe
 """)
 
 # Another library's GenAI span keeps these whatever their values, as any other span does.
 STANDARD = _table("""
     {http,server,db,code,url,network,net,user_agent,rpc,jsonrpc}.* client.{address,port} thread.{id,name}
     peer.service session.id agent.name agent_name model_name graph.node.{id,name,parent_id} ai.model.id
+    tool_name
 """)
 
 # Open families of counts. Only a number passes, so a member that holds text cannot slip through.
 NUMBERS = _table("""
     {gen_ai,llm,anthropic}.usage.* gen_ai.aggregated_usage.* {llm,decision}.token_count.* llm.{cost,watsonx}.*
     pydantic_ai.cache.* {pinecone,qdrant,db.chroma,db.milvus,db.marqo}.*
+    ai.usage.* ai.response.{msTo*,avg*PerSecond} gen_ai.client.operation.* gen_ai.execute_tool.duration
+    ai.settings.{max*,temperature,topP,topK,seed,presencePenalty,frequencyPenalty}
 """)
 
 # A single word is a setting. Anything longer is a schema or a sentence.
 WORDS = _table("""
     gen_ai.openai.request.response_format gen_ai.request.reasoning_summary
-    pydantic_ai.{tool,output}.retry.cause
+    pydantic_ai.{tool,output}.retry.cause ai.settings.{mode,output}
 """)
 
 # These lose their credentials, query and fragment.
 URLS = _table("url.full http.url http.target gen_ai.openai.api_base prompt.url")
+
+# Node's SDK puts these in every resource, and an agent's command line often has its prompt.
+COMMAND_LINE = ("process.command_args", "process.command_line")
 
 # Provider errors quote prompts.
 ERROR_TEXT = _table("exception.* error.{message,stack,stack_trace}")
@@ -162,6 +172,16 @@ CONTENT = _table("""
     langfuse.{observation,trace}.{input,output} langfuse.observation.{status_message,model.parameters}
     langfuse.experiment.{description,item.expected_output}
 
+    ai.{prompt,schema,decision,extraction}{,.*} ai.{value,values,embedding,embeddings,documents,ranking}
+    ai.response.{text,object,reasoning,toolCalls,files,providerMetadata} ai.request.text
+    ai.toolCall.{args,result} ai.settings.{stopSequences,context.*} ai.telemetry.metadata.*
+
     request_data response_data events all_messages_events final_result model_request_parameters metadata
     tool_arguments tool_response input inputs output outputs embeddings prompt completion messages
+""")
+
+# Claude Code's, which can be a single word. On our spans and the app's, these names are the app's to use.
+LIBRARY_CONTENT = _table("""
+    user_prompt new_context system_{prompt_preview,reminders} response.{model,thinking}_output tools
+    tool_input file_path full_command bash_{command,argv0} content diff hook_definitions error
 """)

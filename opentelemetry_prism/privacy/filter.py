@@ -12,6 +12,7 @@ from opentelemetry_prism.backports import Self
 from opentelemetry_prism.conventions import ERROR_TYPE, SCOPE_NAME
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.privacy import dialects, failed_errors, failed_traces, makers, unknown
+from opentelemetry_prism.privacy.extracts import extracts
 from opentelemetry_prism.privacy.filtered import FilteredEvent, FilteredLink, FilteredLog, FilteredSpan
 from opentelemetry_prism.privacy.makers import UNDECIDED, Maker, Makers
 from opentelemetry_prism.privacy.masking import (
@@ -102,9 +103,11 @@ class GenAIAttributeFilter:
         return {}
 
     def mask_attributes(self, attributes: Attributes) -> dict[str, AnyValue]:
-        """Masking alone, for the attributes of a resource or a scope."""
+        """For the attributes of a resource or a scope: masking, and a Node process's command line."""
         with _GUARD:
             masked = dict(attributes or {})
+            if masked.get("process.runtime.name") == "nodejs" and not self._content_on_spans:
+                masked = {key: value for key, value in masked.items() if key not in dialects.COMMAND_LINE}
             mask_in_place(masked)
             return masked
         return {}
@@ -186,6 +189,7 @@ class GenAIAttributeFilter:
     @guarded("Filtering")
     def _filter_span(self, span: ReadableSpan) -> FilteredSpan:
         attributes = _attributes_of(span)
+        attributes |= extracts(attributes)
         content, status, events, links = self._content_on_spans, span.status, span.events, span.links
         plan = self._plan_of(span, tuple(attributes))
         place, foreign, text = plan.place, plan.foreign, status.description

@@ -53,7 +53,8 @@ class KeyRules:
 
     def is_unexpected_drop(self, key: str) -> bool:
         """Whether a user who misses this key needs to be told why."""
-        known = dialects.CONTENT.fullmatch(key) or dialects.ERROR_TEXT.fullmatch(key)
+        tables = (dialects.CONTENT, dialects.LIBRARY_CONTENT, dialects.ERROR_TEXT)
+        known = any(table.fullmatch(key) for table in tables)
         return not known and not self._deny.match(key) and mask(key) == key
 
 
@@ -72,6 +73,8 @@ def _decide_genai(key: str, place: Place, content: bool, foreign: bool) -> bool 
         return content
     if not foreign or dialects.STANDARD.fullmatch(key):
         return True
+    if dialects.LIBRARY_CONTENT.fullmatch(key):
+        return False
     return (key.startswith("app.") and not unknown.suggests_content(key)) or unknown.decide(key)
 
 

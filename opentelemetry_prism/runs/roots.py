@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from opentelemetry_prism.conventions import CONVERSATION_ID, FIRST_ATTEMPT, IDENTITY_PRINCIPAL
+from opentelemetry_prism.conventions import AGENT_NAME, CONVERSATION_ID, FIRST_ATTEMPT, IDENTITY_PRINCIPAL
 from opentelemetry_prism.model.dialects import Kind, text
 from opentelemetry_prism.model.spans import Span
+from opentelemetry_prism.runs.claude_tools import with_tool_outcomes
 from opentelemetry_prism.runs.totals import Totals, total
 from opentelemetry_prism.runs.trees import Node, build_trees, walk
 
 RUN_KINDS = (Kind.AGENT, Kind.WORKFLOW, Kind.MODEL)
+_SESSION_KEYS = (CONVERSATION_ID, "ai.telemetry.metadata.sessionId", "ai.settings.context.sessionId")
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A resumed run has a root for each part, and a lone model call has one for each attempt."""
+    """A run in parts has a root for each part. A lone model call has one for each attempt."""
 
     roots: tuple[Node, ...]
 
@@ -24,12 +26,12 @@ class Run:
 
     @property
     def id(self) -> str:
-        """The run id of an agent of ours, or else the id of the first span."""
-        return (self.first.operation.kind is not Kind.MODEL and self.first.run_id) or self.first.span_id
+        return shared_id(self.first) or self.first.span_id
 
     @property
     def name(self) -> str:
-        return self.first.operation.name or self.first.name
+        agent = self.first.part_of and text(self.first.attributes, AGENT_NAME)
+        return agent or self.first.operation.name or self.first.name
 
     @property
     def status(self) -> str:
@@ -37,7 +39,7 @@ class Run:
 
     @property
     def session(self) -> str | None:
-        return self.stated(CONVERSATION_ID)
+        return self.stated(*_SESSION_KEYS)
 
     @property
     def user(self) -> str | None:
@@ -53,7 +55,7 @@ class Run:
         end = self.roots[-1].span.end_ns
         if end is None or any(root.span.duration_ns is None for root in self.roots):
             return None
-        if self.first.operation.kind is Kind.MODEL:
+        if self.first.operation.kind is Kind.MODEL and not self.first.part_of:
             return max(end - self.first.start_ns, 0)
         return sum(root.span.duration_ns or 0 for root in self.roots)
 
@@ -61,9 +63,14 @@ class Run:
         return total(self.roots)
 
 
+def shared_id(root: Span) -> str | None:
+    """The id that joins a run's parts, in whichever traces they are."""
+    return root.part_of or (None if root.operation.kind is Kind.MODEL else root.run_id)
+
+
 def find_runs(spans: Iterable[Span]) -> list[Run]:
     """The root runs among these spans, oldest first."""
-    return runs_among(arrange(spans))
+    return runs_among(arrange(with_tool_outcomes(spans)))
 
 
 def arrange(spans: Iterable[Span]) -> list[Node]:
@@ -74,7 +81,7 @@ def runs_among(trees: list[Node]) -> list[Run]:
     tops, stack = [], trees.copy()
     while stack:
         node = stack.pop()
-        if node.span.operation.kind in RUN_KINDS:
+        if node.span.operation.kind in RUN_KINDS or node.span.part_of:
             tops.append(node)
         else:
             stack.extend(node.children)
@@ -113,10 +120,10 @@ def _join_parts(tops: list[Node]) -> list[list[Node]]:
     awaiting_retry: dict[tuple[object, ...], list[list[Node]]] = {}
     for node in tops:
         span, attempt = node.span, node.span.operation.attempt
-        if span.operation.kind is not Kind.MODEL and span.run_id:
-            if span.run_id not in by_run_id:
-                groups.append(by_run_id.setdefault(span.run_id, []))
-            by_run_id[span.run_id].append(node)
+        if run_id := shared_id(span):
+            if run_id not in by_run_id:
+                groups.append(by_run_id.setdefault(run_id, []))
+            by_run_id[run_id].append(node)
             continue
         if (first := text(span.attributes, FIRST_ATTEMPT) or span.span_id) in firsts:
             if (span.trace_id, first) not in by_first:

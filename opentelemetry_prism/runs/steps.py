@@ -65,7 +65,7 @@ def steps_of(run: Run) -> list[Step]:
 def classify(run: Run) -> Iterator[tuple[Node, str | None, str | None, Hashable]]:
     """Each node in order of start, with its owner's id, its kind of step, and which of the owner's turns."""
     latest: dict[str | None, Hashable] = {}
-    owners = _owners(run)
+    owners, roots = _owners(run), set(run.roots)
     for node in sorted(owners, key=attrgetter("span.start_ns")):
         span, operation, owner = node.span, node.span.operation, owners[node]
         kind = turn = None
@@ -77,7 +77,7 @@ def classify(run: Run) -> Iterator[tuple[Node, str | None, str | None, Hashable]
                     retry = (operation.attempt or 1) > 1
                     key = latest.get(owner, span.span_id) if retry else span.span_id
                 latest[owner] = turn = key
-        elif operation.kind not in (Kind.MODEL, Kind.OTHER) and node not in run.roots and not _is_echo(node):
+        elif operation.kind not in (Kind.MODEL, Kind.OTHER) and node not in roots and not _is_echo(node):
             kind = operation.kind.value
         yield node, owner, kind, turn
 

@@ -10,8 +10,9 @@ from opentelemetry_prism.model.costs import UNITS
 from opentelemetry_prism.model.dialects import Kind, count, finite, text
 from opentelemetry_prism.model.records import known
 from opentelemetry_prism.model.spans import OPEN, Span
+from opentelemetry_prism.runs.claude_tools import with_tool_outcomes
 from opentelemetry_prism.runs.remarks import remarks
-from opentelemetry_prism.runs.roots import Run, arrange, runs_among
+from opentelemetry_prism.runs.roots import Run, arrange, runs_among, shared_id
 from opentelemetry_prism.runs.shares import shares
 from opentelemetry_prism.runs.summaries import Counts, count_steps, exhaustion
 from opentelemetry_prism.runs.totals import NOTHING, Totals
@@ -82,6 +83,7 @@ class _Above(NamedTuple):
 
 def rows_of(spans: list[Span]) -> Iterator[tuple[Span, str | None, Row]]:
     """Each span, the key of its root run, and its row."""
+    spans = with_tool_outcomes(spans)
     by_id = {span.span_id: span for span in spans}
     forest = arrange(spans)
     aboves = _aboves(forest)
@@ -91,8 +93,7 @@ def rows_of(spans: list[Span]) -> Iterator[tuple[Span, str | None, Row]]:
             models[above.owner].append(node.span)
     for run in runs_among(forest):
         first, own = run.first, shares(run.roots)
-        has_id = first.run_id and first.operation.kind is not Kind.MODEL
-        key = f"run {first.run_id}" if has_id else first.trace_id + first.span_id
+        key = f"run {run_id}" if (run_id := shared_id(first)) else first.trace_id + first.span_id
         for node, counts in count_steps(run):
             of_run = _about_run(Run((node,))) if node in run.roots else None
             row = _row(node, by_id, aboves.pop(node), own[node], counts, models.get(node, []), of_run)
@@ -127,7 +128,11 @@ def _aboves(forest: list[Node]) -> dict[Node, _Above]:
     passed = [_Above()]
     for node, depth in walk(forest):
         is_cut_off = depth == 0 and node.span.parent_id is not None
-        above = found[node] = _Above(cut_off=True) if is_cut_off else passed[depth]
+        above = _Above(cut_off=True) if is_cut_off else passed[depth]
+        if node.span.part_of and not above.lane:
+            agent = Run((node,)).name
+            above = _Above(lanes.agent_lane(agent, node.span), agent)
+        found[node] = above
         if node.children:
             span, kind = node.span, node.span.operation.kind
             if kind is Kind.AGENT:
@@ -153,6 +158,7 @@ def _about_run(part: Run) -> dict[str, Any]:
         service_version=span.service_version,
         host=span.host,
         exhaustion=exhaustion(span),
+        part_of=span.part_of,
     )
 
 
@@ -177,6 +183,12 @@ def _row(
     figure = request = label = None
     in_agent = lane is not None and not lanes.is_workflow(lane)
     own_id = Run((node,)).id if details is not None or kind in AGENT_KINDS else None
+    if span.part_of and details is not None:
+        # A window draws it as a part of its run. A model call needs `figure` for itself.
+        request, details = (
+            f"{lanes.RUNS}\t{lane}\t{status}",
+            details | known(id=own_id, model=lanes.clean(model or "") or None),
+        )
     if kind is Kind.MODEL:
         if counted:  # Outside agents, a call counts once however often it is tried.
             is_call = not above.cut_off and c.FIRST_ATTEMPT not in span.attributes
@@ -193,6 +205,7 @@ def _row(
         if not model and len(called := {call.operation.model for call in calls}) == 1:
             model = called.pop()
         drawn = known(id=span.run_id, group=lanes.group_lane(span), model=_last_model(calls))
+        drawn |= known(service=span.service, host=span.host)
         details = (details or {}) | drawn | known(imported=span.attributes.get(c.IMPORTED))
     elif kind is Kind.WORKFLOW and not lane:
         lane = lanes.workflow_lane(span)

@@ -23,7 +23,7 @@ CREATE TABLE traces (id INTEGER PRIMARY KEY, trace_id TEXT UNIQUE);
 CREATE TABLE run_keys (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, stale INTEGER);
 CREATE INDEX stale_runs ON run_keys (id) WHERE stale;
 
--- rows.py says what each column means.
+-- rows.py says what each column means. A change to this file makes every store anew.
 CREATE TABLE spans (
     id INTEGER PRIMARY KEY, trace INTEGER, segment INTEGER, position INTEGER, size INTEGER, open INTEGER,
     run INTEGER, span_id TEXT, parent_id TEXT, start INTEGER, finish INTEGER,

@@ -120,7 +120,8 @@ def _run_row(id: int, roots: list[Any], sums: tuple[Any, ...], rating: float | N
     first, stated = parts[0], {key: value for part in reversed(parts) for key, value in part.items()}
     duration = None
     if None not in durations:
-        duration = max(finishes[-1] - starts[0], 0) if kinds[0] == "model" else min(sum(durations), OPEN)
+        is_one_call = kinds[0] == "model" and "part_of" not in first
+        duration = max(finishes[-1] - starts[0], 0) if is_one_call else min(sum(durations), OPEN)
     currency, currencies, spread, *amounts = sums[:13]
     if currencies > 1:
         currency = amounts[6] = None

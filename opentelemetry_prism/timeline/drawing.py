@@ -9,7 +9,7 @@ from zlib import crc32
 
 from opentelemetry_prism.model.records import known, milliseconds
 from opentelemetry_prism.privacy.labels import clean_code, clean_id
-from opentelemetry_prism.store.lanes import FAILURES, REQUESTS, RUNS
+from opentelemetry_prism.store.lanes import FAILURES, REQUESTS, RUNS, clean
 from opentelemetry_prism.store.traces import TICK_BITS
 from opentelemetry_prism.timeline.cuts import Cut
 from opentelemetry_prism.timeline.slices import Key
@@ -105,6 +105,7 @@ def _draw(key: Key, end: int, trace_id: str, span_id: str, start: int, finish: i
         if key[0] == RUNS:
             fields |= known(run_id=clean_id(details.get("id")), label=label, group=details.get("group"))
             fields |= known(model=details.get("model"))
+            fields |= {x: name for x in ("service", "host") if (name := clean(details.get(x, "")))}
         else:
             fields["name"] = key[3]
     fields |= known(

@@ -36,6 +36,7 @@ _MAX_WAITS = 50
 _MAX_STUCK = 200
 _MAX_FAILURES = 5
 _MAX_TOOLS = 16
+_MAX_ORIGINS = 20
 _PROFILE_SLICES = 96
 _SINCE_AND_SAMPLED = """
     SELECT min(min(number * 1000000, earliest)), max(sampled AND (latest >= ? OR state = 'alive'))
@@ -227,8 +228,11 @@ def _figures(cuts: Cuts, spent: Iterable[Counter[str]]) -> Figures:
 def _lanes(shown: set[str], runs: list[Bar]) -> list[Lane]:
     labels: defaultdict[str, set[str | None]] = defaultdict(set)
     rooms: defaultdict[str, set[str]] = defaultdict(set)
+    origins: defaultdict[tuple[str, str], set[str | None]] = defaultdict(set)
     for run in runs:
         labels[run["lane"]].add(run.get("label"))
+        origins[run["lane"], "services"].add(run.get("service"))
+        origins[run["lane"], "hosts"].add(run.get("host"))
         if "group" in run:
             rooms[run["group"]].add(run["lane"])
     lanes: list[Any] = []
@@ -237,7 +241,10 @@ def _lanes(shown: set[str], runs: list[Bar]) -> list[Lane]:
         # Runs with different labels keep their own, and the lane goes by the agent's name.
         label = labels[lane].pop() if len(labels[lane]) == 1 else None
         members = sorted(rooms[lane]) if kind == "group" else None
-        lanes.append(known(id=lane, kind=kind, name=name or "You", label=label, members=members))
+        where = {
+            x: sorted(filter(None, origins[lane, x]))[:_MAX_ORIGINS] or None for x in ("services", "hosts")
+        }
+        lanes.append(known(id=lane, kind=kind, name=name or "You", label=label, members=members, **where))
     order = (YOU, "workflow", "agent", "group", "remote")
     return sorted(lanes, key=lambda lane: (order.index(lane["kind"]), lane["name"].casefold(), lane["id"]))
 

@@ -21,6 +21,9 @@ class Lane(TypedDict):
     # Only if all its runs have this one.
     label: NotRequired[str]
     members: NotRequired[list[str]]
+    # Those of its listed runs, 20 at most.
+    services: NotRequired[list[str]]
+    hosts: NotRequired[list[str]]
 
 
 class Bar(TypedDict):
@@ -38,6 +41,8 @@ class Bar(TypedDict):
     label: NotRequired[str]
     group: NotRequired[str]
     model: NotRequired[str]
+    service: NotRequired[str]
+    host: NotRequired[str]
     # Runaways only.
     turns: NotRequired[int]
     # Tool calls only.

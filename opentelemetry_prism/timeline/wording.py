@@ -26,3 +26,8 @@ def plural(number: int, noun: str) -> str:
 
 def _rounded(value: int, unit: int) -> int:
     return (value + unit // 2) // unit
+
+
+def origin(service: str | None, host: str | None) -> str:
+    """Where something ran. Empty if neither is known."""
+    return " ".join(filter(None, (service, host and f"on {host}")))

@@ -13,7 +13,7 @@ import { gettingStarted } from "./team.js";
 const PAGE = 50;
 const COLUMNS = {
   Run: "of-name",
-  "Service, session": "of-service",
+  "Service, host, session": "of-service",
   Status: "of-status",
   Started: "of-start",
   Took: "of-length numeric",
@@ -153,7 +153,7 @@ function row(run, now, turn, pause) {
       ),
     ),
     [
-      clipped(joined(run.service, run.service_version) ?? ""),
+      clipped(joined(run.service, run.host, run.service_version) ?? ""),
       run.session && h("a", { href: link({ view: "runs", session: run.session }) }, clipped(run.session)),
     ],
     [statusBadge(run.status), run.errors > 0 && h("small", null, counted(run.errors, "error"))],

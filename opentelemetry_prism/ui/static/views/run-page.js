@@ -135,6 +135,7 @@ function title(run, hasTrajectory) {
       null,
       h("span", null, moment(run.start_ms)),
       filter("service", joined(run.service, run.service_version)),
+      filter("host", `host ${run.host}`),
       filter("session", `session ${run.session}`),
       filter("user", `user ${run.user}`),
       run.rating != null && h("span", null, `rated ${run.rating}`),

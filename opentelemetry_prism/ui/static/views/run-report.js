@@ -24,7 +24,7 @@ export function runReport({ run, unpriced_models, calls_in_flight }, outline) {
   return [
     `## Run ${code(run.name)}: ${run.status}\n`,
     line("Id", code(run.run_id)),
-    ...["label", "service", "session", "exhaustion"].map((key) =>
+    ...["label", "service", "host", "session", "exhaustion"].map((key) =>
       line(key[0].toUpperCase() + key.slice(1), run[key] && code(run[key])),
     ),
     line("Started", `${moment(run.start_ms)} (${new Date(run.start_ms).toISOString()})`),

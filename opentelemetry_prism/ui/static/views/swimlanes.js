@@ -107,7 +107,12 @@ function laneRow({ lane, height, bars, counts }, context) {
   const isChosen = lane.id === context.chosen;
   const usage = context.usage.get(lane.id);
   const remark = { remote: "remote", group: "group" }[lane.kind] ?? (usage && share(usage.share));
-  const tip = () => [shownName(lane), ["Busy", usage && `${share(usage.share)} of the range`]];
+  const tip = () => [
+    shownName(lane),
+    ["Busy", usage && `${share(usage.share)} of the range`],
+    ["Service", lane.services?.join(", ")],
+    ["Host", lane.hosts?.join(", ")],
+  ];
   return h(
     "div.lane",
     {
@@ -176,6 +181,7 @@ function runBar({ run, top }, lane, first, { time, tools, findLane }) {
       style: inside.place(call.start_ms, call.end_ms),
       tip: () => [call.name ?? "Tool", ["Tool of", name], ...facts(call), ["Model", run.model]],
     });
+  const caption = joined(lane.services?.length > 1 && run.service, length(run));
   const roomy = time.at(end) - time.at(start) >= LABELLED_FROM;
   return h(
     "a.bar",
@@ -193,9 +199,11 @@ function runBar({ run, top }, lane, first, { time, tools, findLane }) {
         ["Group", run.group && shownName(findLane(run.group))],
         ["Tools", toolNames()],
         ["Model", run.model],
+        ["Service", run.service],
+        ["Host", run.host],
       ],
     },
-    roomy && h("span.caption", null, h("span.clip", null, lane.kind === "group" ? name : length(run))),
+    roomy && h("span.caption", null, h("span.clip", null, lane.kind === "group" ? name : caption)),
     calls.map(toolBar),
     run.status !== "succeeded" && run.status !== "running" && mark(run.status),
   );

@@ -30,10 +30,19 @@ function totals({ totals: { runs, running, failed, outcomes, unanswered, tool_ca
 const runsLink = () => h("a", { href: viewHref("runs") }, "Open the Runs view");
 const loneCalls = (count) => `${counted(count, "model call")} ran outside any agent or workflow`;
 
+const MOST_SHARED_NAMES = 3;
+
+/** One lane stands for all agents of its name. */
+const sharedName = ({ label, services }) => [
+  `${label} is the sum of ${services.length} services: `,
+  services.map((service, at) => [at > 0 && ", ", h("a", { href: viewHref("runs", { service }) }, service)]),
+];
+
 function notes({ trace, lanes }, own = []) {
   const start = trace.since_ms == null ? "inside this range" : `at ${moment(trace.since_ms)}`;
   const lines = [
     ...own,
+    ...lanes.filter((lane) => lane.services?.length > 1).slice(0, MOST_SHARED_NAMES).map(sharedName),
     trace.lone_calls > 0 && lanes.length > 0 && [`${loneCalls(trace.lone_calls)}. `, runsLink()],
     trace.shorter && `The journal begins ${start}, so it is shorter than the range.`,
     trace.truncated &&
