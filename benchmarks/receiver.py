@@ -7,6 +7,7 @@ It needs `uv`, `unshare` and `ip`. Phoenix listens on every interface, so all ru
 
 import itertools
 import os
+import random
 import socket
 import sqlite3
 import statistics
@@ -38,7 +39,8 @@ _PHOENIX_SWITCHES = {
     "PHOENIX_HOST": "127.0.0.1",
     "PHOENIX_PORT": "6006",
 }
-_traces = itertools.count(1)
+# Real ids come in no order, which costs a database more.
+_traces = map(random.Random(0).getrandbits, itertools.repeat(60))
 
 
 def bodies(spans: int, media_type: str = PROTOBUF) -> list[bytes]:

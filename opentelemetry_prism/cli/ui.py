@@ -88,7 +88,6 @@ def ui(
 
 
 def _receiver(stack: ExitStack, directory: Path | None, panel_token: str, *, exposed: bool) -> "ASGIApp":
-    from opentelemetry_prism.ingest.received import Received
     from opentelemetry_prism.ingest.receiver import Receiver
 
     config, token = settings.load(), settings.text(_RECEIVE_TOKEN)
@@ -98,7 +97,7 @@ def _receiver(stack: ExitStack, directory: Path | None, panel_token: str, *, exp
         raise click.UsageError(f"A --receive-host other than loopback needs {_RECEIVE_TOKEN}.")
     if token == panel_token:
         raise click.UsageError(f"{_RECEIVE_TOKEN} must differ from the panel's token, or senders could read.")
-    receiver = Receiver(Received(config, directory.absolute()), token)
+    receiver = Receiver(config, directory.absolute(), token)
     stack.callback(receiver.close)
     return receiver
 

@@ -5,6 +5,7 @@ import hmac
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
+from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.requests import ClientDisconnect, Request
@@ -21,8 +22,10 @@ from opentelemetry_prism.ingest.otlp_bodies import (
     check_size,
     read_body,
 )
+from opentelemetry_prism.ingest.pacing import Pacer
 from opentelemetry_prism.ingest.received import Received
 from opentelemetry_prism.journal.wire import nested
+from opentelemetry_prism.settings import Settings
 
 TRACES_PATH = "/v1/traces"
 _DISCARDED_PATHS = ("/v1/metrics", "/v1/logs")
@@ -38,11 +41,11 @@ _REFUSAL_HEADERS = {
 
 
 class Receiver:
-    def __init__(self, received: Received, token: str | None) -> None:
-        self._received, self._token = received, token
+    def __init__(self, config: Settings, directory: Path, token: str | None) -> None:
+        self._received, self._pacer, self._token = Received(config, directory), Pacer(directory), token
         # One request at a time is decoded, which bounds memory, and leaves the event loop to the panel.
         self._thread = ThreadPoolExecutor(1, "prism-receiver")
-        self._thread.submit(received.prepare)
+        self._thread.submit(self._received.prepare)
         self._bodies: dict[int, bytearray] = {}
 
     def close(self) -> None:
@@ -96,12 +99,16 @@ class Receiver:
                 raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, "Spans arrive faster than they are stored.")
 
     def _store(self, body: bytearray, media_type: str, encoding: str) -> Counter[str]:
+        self._pacer.wait()
         spans, rejected = read_body(bytes(body), media_type, encoding)
         try:
-            return rejected + self._received.store(spans) if spans else rejected
+            if spans:
+                rejected += self._received.store(spans)
         except OSError as error:
             reason = f"The journal cannot be written ({error.strerror})."
             raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, reason) from error
+        self._pacer.count(len(spans))
+        return rejected
 
 
 def _check_form(request: Request, media_type: str) -> str:

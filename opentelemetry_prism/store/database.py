@@ -27,6 +27,8 @@ T = TypeVar("T")
 _SCHEMA = Path(__file__).with_name("schema.sql").read_text()
 _VERSION = crc32(f"{__version__}{_SCHEMA}".encode()) >> 1
 _MIN_ALLOWANCE = 32 << 20
+# Short runs of small spans take more room in the store than in the journal.
+_ALLOWED_PER_BYTE = 4
 _PAGE_BYTES = 4096
 _PATIENCE_SECONDS = 60
 _UNUSED_SECONDS = 3600
@@ -92,7 +94,7 @@ def reading(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def allow_growth(db: sqlite3.Connection, directory: Path) -> None:
-    allowance = max(settings.load().journal_max_bytes, disk_bytes(directory), _MIN_ALLOWANCE)
+    allowance = max(settings.load().journal_max_bytes, _ALLOWED_PER_BYTE * disk_bytes(directory), _MIN_ALLOWANCE)
     db.execute(f"PRAGMA max_page_count = {allowance // _PAGE_BYTES}")
 
 
