@@ -1,4 +1,4 @@
-"""Keeps the store close behind a busy receiver, so that the panel never has much to read before it answers."""
+"""Keeps the store close behind a busy receiver, so that the panel has little to read before it answers."""
 
 import threading
 from pathlib import Path
