@@ -11,7 +11,6 @@ from opentelemetry_prism.agent_clis.chunks import Chunks
 from opentelemetry_prism.agent_clis.work import Call, Ending, Tool
 from opentelemetry_prism.guard import Guard
 from opentelemetry_prism.trajectories import draft, format
-from opentelemetry_prism.trajectories.budget import fit
 from opentelemetry_prism.trajectories.usage import Tokens
 
 P = ParamSpec("P")
@@ -43,7 +42,6 @@ class Notes:
         self._last_turns: list[tuple[Call, str | None]] = []
         self._subagents: OrderedDict[int, format.Record] = OrderedDict()
         self._tokens = Tokens()
-        self._least: dict[int, int] = {}
         self._least_total: int | None = None
 
     @_optional
@@ -87,19 +85,17 @@ class Notes:
 
         A result has its tool's `status`. `parent` is the number of the tool whose subagent took the step.
         """
-        key = object() if key is None else key
-        if self._draft.steps.has_room_for(key):
-            step = draft.step(
-                kind,
-                _joined(content),
-                tool=tool,
-                tool_id=tool_id,
-                turn=turn,
-                status=status,
-                exit_code=exit_code,
-                subagent=self._subagent(parent),
-            )
-            self._draft.steps.put(key, step)
+        step = draft.step(
+            kind,
+            _joined(content),
+            tool=tool,
+            tool_id=tool_id,
+            turn=turn,
+            status=status,
+            exit_code=exit_code,
+            subagent=self._subagent(parent),
+        )
+        self._draft.steps.put(object() if key is None else key, step)
 
     @_optional
     def subagent(self, tool: Tool, name: str | None) -> None:
@@ -117,9 +113,8 @@ class Notes:
 
     @_optional
     def item(self, item_id: str, item_type: str | None, disposition: str) -> None:
-        if self._draft.source_items.has_room_for(item_id):
-            entry = {"item_id": draft.name(item_id), "item_type": draft.name(item_type)}
-            self._draft.source_items.put(item_id, format.known(entry) | {"disposition": disposition})
+        entry = {"item_id": draft.name(item_id), "item_type": draft.name(item_type)}
+        self._draft.source_items.put(item_id, format.known(entry) | {"disposition": disposition})
 
     @_optional
     def call(self, call: Call, provider: str | None, *, last: bool = False) -> None:
@@ -136,12 +131,11 @@ class Notes:
             at_ns=stamp,
             details=call.details,
             made_by=self._subagent(call.parent),
+            least_output=call.least_output,
         )
         self._tokens = Tokens.total((self._tokens, call.tokens))
         if call.least_output is not None:
             self._least_total = (self._least_total or 0) + call.least_output
-            if call.turn is not None and call.turn <= _MAX_TURNS:
-                self._least[call.turn] = call.least_output
 
     def record(
         self, labels: Mapping[str, object], ending: Ending, counts: Mapping[str, int] | None, when: datetime
@@ -150,22 +144,16 @@ class Notes:
         for call, provider in self._last_turns:
             self.call(replace(call, turn=(usage.turns or 0) + 1), provider)
         self._last_turns.clear()
-        least = None
         if ending.tokens:
             usage.reported_tokens = ending.tokens
         elif self._least_total is not None:
-            least = self._least_total + (self._tokens.output or 0)
+            usage.least_output = self._least_total + (self._tokens.output or 0)
             usage.reported_tokens = replace(self._tokens, output=None)
         usage.reported_cost = ending.cost
         self._draft.dispositions = counts
         self._draft.set_labels(**labels, status=ending.status, error_type=ending.error_type)
-        record = self._draft.record(when)
-        if least is not None:
-            record["run_usage"]["min_output_tokens"] = least
-        for turn in record.get("turns", ()):
-            if turn["turn"] in self._least:
-                turn["min_output_tokens"] = self._least[turn["turn"]]
-        return fit(record | {"truncated": True} if self.incomplete else record)
+        self._draft.incomplete = self.incomplete
+        return self._draft.record(when)
 
 
 def _joined(value: object) -> object:

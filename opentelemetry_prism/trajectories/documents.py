@@ -3,20 +3,21 @@
 import math
 from collections.abc import Sequence
 
-from opentelemetry_prism.trajectories import fields
+from opentelemetry_prism.trajectories import cutting, fields
 from opentelemetry_prism.trajectories.filters import NONE, Filter
 from opentelemetry_prism.trajectories.format import Record, known
 from opentelemetry_prism.trajectories.index import Index
 from opentelemetry_prism.trajectories.lines import skim
 from opentelemetry_prism.trajectories.reader import whole_record
 from opentelemetry_prism.trajectories.rows import Row, row_of, totals
+from opentelemetry_prism.trajectories.story import story
 
 VERSION = 1
 DEFAULT_LIMIT = 200
 
 _PREVIEW = 160
 _LISTED = ("ts", "repo", "issue", "stage", "agent_role", "backend", "session_id", "trace_id", "status")
-_ALSO_LISTED = ("error_type", "run_usage", "truncated")
+_ALSO_LISTED = ("error_type", "run_usage", "truncated", "step_counts")
 
 
 class RunLookupError(LookupError):
@@ -26,7 +27,9 @@ class RunLookupError(LookupError):
 def listing(
     index: Index, wanted: Filter, limit: int = DEFAULT_LIMIT, offset: int = 0, *, choices: bool = False
 ) -> Record:
-    """The summary covers every match. `choices` adds the values that each filter can take."""
+    """The summary covers every match. `choices` adds the values that each filter can take, and the file's
+    revision.
+    """
     with index.current():
         rows = index.matches(wanted)
         document = {
@@ -38,6 +41,7 @@ def listing(
             "skipped_lines": index.skipped_lines,
             "problem": index.problem,
             "choices": _choices(index.rows, wanted) if choices else None,
+            "revision": index.revision if choices else None,
         }
     return known(document)
 
@@ -69,11 +73,29 @@ def facts(record: Record) -> Record:
     """What a run's card says beyond the record itself."""
     row, usage = row_of(record), record.get("run_usage", {})
     includes = usage.get("input_includes_cache")
+    turns = [turn | _input(turn, includes) for turn in record.get("turns", ())]
     return {
         **_derived(row),
+        "failed_tool_calls": cutting.tally(record.get("steps", ()))["failed"],
         "usage": usage | _input(usage, includes),
-        "turns": [turn | _input(turn, includes) for turn in record.get("turns", ())],
+        "turns": turns,
+        "story": story(record, turns),
+        **known({"truncation": _truncation(record, row)}),
     }
+
+
+def _truncation(record: Record, row: Row) -> str | None:
+    """What a truncated record lacks, in a sentence or two."""
+    if not row.truncated:
+        return None
+    if row.undercounted:
+        return "Truncated: the run outgrew its line, so its last steps may be missing."
+    gone = cutting.tally(filter(cutting.is_marker, record.get("steps", ())))["steps"]
+    whole = record["step_counts"].get("steps", gone)
+    lacks = (
+        f"{gone:,} of its {whole:,} steps are left out where marked" if gone else "its lists are shortened"
+    )
+    return f"Truncated: the run outgrew its line, so {lacks}. Its counts and usage are whole."
 
 
 def _input(usage: Record, includes_cache: bool | None) -> Record:
@@ -90,13 +112,17 @@ def _input(usage: Record, includes_cache: bool | None) -> Record:
 
 def _derived(row: Row) -> Record:
     time = {"time_ms": round(row.time * 1000)} if math.isfinite(row.time) else {}
-    return time | {"tool_calls": row.tool_calls, "fixture": row.labels.fixture}
+    return time | {
+        "tool_calls": row.tool_calls,
+        "undercounted": row.undercounted,
+        "fixture": row.labels.fixture,
+    }
 
 
 def _entry(row: Row, line: bytes) -> Record:
     record = skimmed[0] if (skimmed := skim(line)) else {}
     listed = fields.clean({key: record.get(key) for key in (*_LISTED, *_ALSO_LISTED)})
-    for key, field in (("prompt", "user_input"), ("output", "output")):
+    for key, field in (("prompt", "user_input"), ("output", "output"), ("error", "error")):
         if words := " ".join((fields.text(record.get(field)) or "")[: 4 * _PREVIEW].split()):
             listed[key] = words if len(words) <= _PREVIEW else words[: _PREVIEW - 1] + "…"
     return {"run_id": row.run_id, **listed, **_derived(row)}
@@ -124,7 +150,8 @@ def _choices(rows: Sequence[Row], wanted: Filter) -> dict[str, list[str]]:
 
 
 def _sorted(values: set[str | None]) -> list[str]:
-    """Numbers come first, from the highest, as issues are newest first."""
-    names = sorted(filter(None, values), key=str.lower)
+    """Numbers come first, from the highest, as issues are newest first. Case makes no second name."""
+    spellings = {name.lower(): name for name in sorted(filter(None, values))}
+    names = sorted(spellings.values(), key=str.lower)
     numbers = sorted(filter(str.isdecimal, names), key=lambda name: (len(name), name), reverse=True)
     return numbers + [name for name in names if not name.isdecimal()] + [NONE] * (None in values)

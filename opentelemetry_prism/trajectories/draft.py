@@ -1,7 +1,7 @@
-"""A record in the making. What enters is masked and then cut, and little more is held than fits a line."""
+"""A record in the making. What enters is masked and then cut, and only a few lines' worth is held."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,9 +9,10 @@ from opentelemetry_prism import conventions as c
 from opentelemetry_prism import pricing
 from opentelemetry_prism.pricing.model_names import billed_model
 from opentelemetry_prism.privacy.snapshots import as_text
-from opentelemetry_prism.trajectories import format
+from opentelemetry_prism.trajectories import cutting, format
 from opentelemetry_prism.trajectories.budget import NAME_LISTS, fit
 from opentelemetry_prism.trajectories.format import Record
+from opentelemetry_prism.trajectories.held import Held, HeldSteps
 from opentelemetry_prism.trajectories.usage import RunUsage, Spent, Tokens
 
 _MAX_NAMES = 2000
@@ -50,7 +51,7 @@ def step(
         "content": kept,
         "turn": turn,
         "status": None if status == c.FINISHED else status,
-        "exit_code": exit_code if status == c.ERROR else None,
+        "exit_code": exit_code if status == c.ERROR and type(exit_code) is int else None,
         "subagent": subagent,
     }
     return format.known(fields)
@@ -61,51 +62,16 @@ def subagent(number: int, called: object = None, tool_id: object = None, parent:
     return format.known({"id": number, "name": name(called), "tool_id": name(tool_id), "parent": parent})
 
 
-class CappedEntries:
-    """Entries in the order that their keys were first put. What could never fit a line is dropped."""
-
-    def __init__(self) -> None:
-        self.dropped = False
-        self._entries: dict[Hashable, tuple[tuple[Record, ...], int]] = {}
-        self._size = 0
-
-    def __iter__(self) -> Iterator[Record]:
-        return (entry for entries, _ in tuple(self._entries.values()) for entry in entries)
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._entries
-
-    def has_room_for(self, key: Hashable = None) -> bool:
-        """Ask before the work of making an entry: a refusal counts as a drop."""
-        if key not in self._entries and self._size > format.MAX_LINE_BYTES:
-            self.dropped = True
-        return key in self._entries or not self.dropped
-
-    def add(self, *entries: Record) -> None:
-        self.put(object(), *entries)
-
-    def put(self, key: Hashable, *entries: Record) -> None:
-        """Replaces what the key has, in its place. With no entries it only holds the place."""
-        if self.has_room_for(key):
-            size = sum(len(format.encode(entry)) for entry in entries) or 1
-            self._size += size - self._entries.get(key, ((), 0))[1]
-            self._entries[key] = (entries, size)
-            while self._size > 2 * format.MAX_LINE_BYTES and len(self._entries) > 1:
-                self._size -= self._entries.popitem()[1][1]
-                self.dropped = True
-
-    def remove(self, key: Hashable) -> None:
-        self._size -= self._entries.pop(key, ((), 0))[1]
-
-
 class Draft:
     def __init__(self, prices: pricing.Prices | None = None) -> None:
         self._prices = prices or pricing.current()
-        self.steps, self.source_items = CappedEntries(), CappedEntries()
+        self.steps, self.source_items = HeldSteps(), Held()
         self.usage = RunUsage()
         # Only a codex stream has these: how many items there were of each disposition.
         self.dispositions: Mapping[str, int] | None = None
-        self._turns = CappedEntries()
+        # True once something was lost that no marker counts.
+        self.incomplete = False
+        self._turns = Held()
         self._fields: Record = {}
         self._names: dict[str, dict[str, None]] = {key: {} for key in NAME_LISTS}
         self._names_dropped = False
@@ -149,6 +115,7 @@ class Draft:
         embeds: bool = False,
         details: Mapping[str, object] | None = None,
         made_by: Record | None = None,
+        least_output: int | None = None,
     ) -> None:
         """A model call whose counts are final. Turns count from 1, and with none it adds to the totals only.
 
@@ -168,21 +135,25 @@ class Draft:
             self.usage.turns = max(turn, self.usage.turns or 0)
             if tokens or turn not in self._turns:
                 entry = format.known({"turn": turn, "model": model}) | tokens.fields()
-                self._turns.put(turn, entry | spent.fields() | format.known({"subagent": made_by}))
+                more = format.known({"min_output_tokens": least_output, "subagent": made_by})
+                self._turns.put(turn, entry | spent.fields() | more)
 
     def record(self, when: datetime | None = None) -> Record:
         """`when` is the run's end, or else now."""
-        capped = (self._turns, self.source_items, self.steps)
+        steps = list(self.steps)
+        dropped = self._names_dropped or self._turns.dropped or self.source_items.dropped
+        dropped = dropped or any(map(cutting.is_marker, steps))
         record = {
             **format.head(when),
             **{key: self._fields.get(key) for key in _FIRST},
             **self._fields,
             **{key: list(names) for key, names in self._names.items()},
             "run_usage": self.usage.fields(),
+            "step_counts": cutting.tally(steps) if dropped and not self.incomplete else None,
             "turns": sorted(self._turns, key=lambda entry: entry["turn"]),
             "source_items": list(self.source_items),
-            "steps": list(self.steps),
-            "truncated": self._names_dropped or any(each.dropped for each in capped) or None,
+            "steps": steps,
+            "truncated": dropped or self.incomplete or None,
             "source_items_truncated": self.source_items.dropped or None,
         }
         if self.dispositions is not None:

@@ -56,6 +56,10 @@ def _label_or_number(value: object) -> str | int | None:
     return label(value) if isinstance(value, str) else count(value)
 
 
+def _exit_code(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < 2**53 else count(value)
+
+
 def _flag(value: object) -> bool | None:
     return value if isinstance(value, bool) else None
 
@@ -85,6 +89,16 @@ def _list(reader: Reader) -> Reader:
 
 
 _USAGE: dict[str, Reader] = {**dict.fromkeys(format.TOKENS, count), "cost_usd": number, "cost_source": label}
+_SUBAGENT = _object(id=count, name=label, tool_id=label, parent=count)
+_STEP_COUNTS = _object(**dict.fromkeys(format.STEP_COUNTS, count))
+_STEP = _object(
+    **dict.fromkeys(("kind", "name", "tool_id", "status"), label),
+    content=text,
+    turn=count,
+    exit_code=_exit_code,
+    subagent=_SUBAGENT,
+    omitted=_STEP_COUNTS,
+)
 _RECORD = _object(
     **dict.fromkeys(("ts", "repo", "stage", "agent_role", "backend", "session_id"), label),
     **dict.fromkeys(("run_id", "trace_id", "status", "error_type"), label),
@@ -93,8 +107,9 @@ _RECORD = _object(
     **dict.fromkeys(("truncated", "source_items_truncated"), _flag),
     **dict.fromkeys(NAME_LISTS, _list(label)),
     run_usage=_object(**_USAGE, models=_list(label), turns=count, input_includes_cache=_flag),
-    turns=_list(_object(**_USAGE, turn=count, model=label)),
-    steps=_list(_object(kind=label, name=label, tool_id=label, content=text, turn=count)),
+    turns=_list(_object(**_USAGE, turn=count, model=label, subagent=_SUBAGENT)),
+    steps=_list(_STEP),
+    step_counts=_STEP_COUNTS,
     source_items=_list(_object(item_id=label, item_type=label, disposition=label)),
     source_item_counts=_object(**dict.fromkeys(("identified", *format.DISPOSITIONS), count)),
 )

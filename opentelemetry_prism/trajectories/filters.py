@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from opentelemetry_prism.trajectories import fields, format
+from opentelemetry_prism.trajectories.arguments import as_typed, unescaped
 from opentelemetry_prism.trajectories.format import Record
 from opentelemetry_prism.trajectories.rows import Labels, Row, issue_of
 from opentelemetry_prism.trajectories.values import table, tables
@@ -16,8 +17,9 @@ NONE = "(none)"
 
 _SEARCHED = (*format.LABELS, "run_id", "trace_id", "status", "error_type")
 _TEXTS = ("user_input", "output", "error", "system_prompt")
-# What every writer spells as it is. Some escape / < > & = + and quotes, and spaces and # may be ours.
-_NEVER_ESCAPED = re.compile(r"[a-z0-9_.,:;!?$%*@^|~()\[\]{}-]+")
+# What every writer spells as it is. Some escape / < > & = + and quotes.
+# Spaces, #, : and a lone - may be ours.
+_NEVER_ESCAPED = re.compile(r"(?:[a-z0-9_.,;!?$%*@^|~()\[\]{}]|-(?=\S))+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,14 @@ def _searched(record: Record) -> Iterator[object]:
         yield f"#{issue}"
     yield table(record.get("run_usage")).get("models")
     for step in tables(record.get("steps")):
-        yield from map(step.get, ("name", "content", "tool_id"))
+        if step.get("kind") != format.CUT:
+            yield from map(step.get, ("name", "tool_id"))
+            yield table(step.get("subagent")).get("name")
+            yield (content := fields.text(step.get("content")) or "")
+            if "\\" in content:
+                yield unescaped(content)
+            if step.get("kind") == format.TOOL_CALL:
+                yield as_typed(content)
 
 
 def _names(choice: Choice) -> set[str]:

@@ -22,21 +22,25 @@ TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_read_tokens",
 
 TOOL_CALL, TOOL_RESULT = "tool_call", "tool_result"
 ASSISTANT_MESSAGE, USER_MESSAGE, UNSUPPORTED_ITEM = "assistant_message", "user_message", "unsupported_item"
+# The kind of the step that stands for those which were left out, and what it counts of them.
+CUT = "cut"
+STEP_COUNTS = ("steps", "tool_calls", "failed")
 DISPOSITIONS = ("stored", "unsupported", "excluded", "empty")
 
 Record = dict[str, Any]
 
-_MARKER = re.compile(r"\.\.\.\[\d{1,20} chars elided\]\.\.\.")
+ELISION = re.compile(r"\.\.\.\[(\d{1,20}) chars elided\]\.\.\.")
 # JSON allows these as they are, but some readers split lines at them.
 _BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
-def elide(text: str) -> str:
-    """For text that is already masked. Eliding it again changes nothing."""
-    kept = KEPT_AT_EACH_END
-    if len(text) <= 2 * kept or _MARKER.fullmatch(text, kept, len(text) - kept):
+def elide(text: str, kept: int | None = None) -> str:
+    """For text that is already masked. The count covers what an earlier elision took out."""
+    kept = kept or KEPT_AT_EACH_END
+    if (gone := len(text) - 2 * kept) <= 0:
         return text
-    return f"{text[:kept]}...[{len(text) - 2 * kept} chars elided]...{text[-kept:]}"
+    gone += sum(int(found[1]) - len(found[0]) for found in ELISION.finditer(text, kept, len(text) - kept))
+    return f"{text[:kept]}...[{max(gone, 0)} chars elided]...{text[-kept:]}"
 
 
 def encode(value: object) -> bytes:

@@ -19,7 +19,7 @@ _SEAM_BYTES = 4096
 
 class Index:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path.expanduser()
         self.problem: str | None = None
         self._lock = threading.Lock()
         self._file: IO[bytes] = io.BytesIO()
@@ -48,6 +48,12 @@ class Index:
                 if not isinstance(error, FileNotFoundError):
                     self.problem = unreadable(self.path, error)
             yield
+
+    @property
+    def revision(self) -> str | None:
+        """It differs once the file has changed."""
+        status = self._status
+        return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}" if status else None
 
     def line(self, row: Row) -> bytes:
         self._file.seek(row.offset)

@@ -39,7 +39,7 @@ def prune(
     if target is None or not days > 0:
         return 0
     oldest = (now or datetime.now(UTC)).timestamp() - days * 86_400
-    real = Path(target).resolve()
+    real = Path(target).expanduser().resolve()
     while real.exists():
         if (removed := _replace(real, oldest)) is not None:
             return removed

@@ -23,7 +23,7 @@ def read(path: File | None = None) -> list[Record]:
         return []
     records: dict[tuple[str, str | None], Record] = {}
     try:
-        with open_file(Path(target)) as file:
+        with open_file(Path(target).expanduser()) as file:
             for _, line in lines(file):
                 if record := whole_record(line):
                     key = record["run_id"], record.get("trace_id")
@@ -67,6 +67,7 @@ def filter_runs(
 def summarize(runs: Iterable[Record]) -> Record:
     """Counts of `runs`, `failed`, `issues`, `repos` and `tool_calls`, and `cost_usd` if any run has a cost.
 
-    The cost lacks `unpriced_runs` and includes `estimated_runs`. The calls may lack some of `truncated_runs`.
+    The cost lacks `unpriced_runs` and includes `estimated_runs`. Of `truncated_runs`, the
+    `undercounted_runs` may have made more calls.
     """
     return totals([row_of(record) for record in runs])

@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry_prism.trajectories import fields, format
 from opentelemetry_prism.trajectories.fields import label
 from opentelemetry_prism.trajectories.format import Record
-from opentelemetry_prism.trajectories.values import moment, table, tables
+from opentelemetry_prism.trajectories.values import count, moment, table, tables
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,6 +34,8 @@ class Row:
     cost: float | None
     estimated: bool
     truncated: bool
+    # It lacks steps that it does not count.
+    undercounted: bool
     run_id: str = ""
     trace_id: str | None = None
     offset: int = 0
@@ -54,14 +56,16 @@ def row_of(record: Record, unread_calls: int = 0) -> Row:
         or 0 < len(steps) == sum(call.get("name") == "Skill" for call in calls)
     )
     names = map(label, map(get, ("repo", "backend", "agent_role", "stage", "status")))
+    truncated, counted = get("truncated") is True, count(table(get("step_counts")).get("tool_calls"))
     return Row(
         time_of(record),
         _shared_labels(*names, fixture),
         issue_of(get("issue")),
-        unread_calls + len(calls),
+        unread_calls + len(calls) if counted is None else counted,
         fields.cost(usage),
         usage.get("cost_source") == "estimated",
-        get("truncated") is True,
+        truncated,
+        truncated and counted is None,
     )
 
 
@@ -77,13 +81,16 @@ def issue_of(value: object) -> str | None:
 
 def totals(rows: Sequence[Row]) -> dict[str, Any]:
     costs = [row.cost for row in rows if row.cost is not None]
+    # Repos differ as they do for a filter, which does not mind case.
+    repos = {labels: labels.repo and labels.repo.lower() for labels in {row.labels for row in rows}}
     summary = {
         "runs": len(rows),
         "failed": sum([row.labels.status == "failed" for row in rows]),
-        "issues": len({(row.labels.repo, row.issue) for row in rows if row.issue}),
-        "repos": len({row.labels.repo for row in rows} - {None}),
+        "issues": len({(repos[row.labels], row.issue.lower()) for row in rows if row.issue}),
+        "repos": len(set(repos.values()) - {None}),
         "tool_calls": sum([row.tool_calls for row in rows]),
         "truncated_runs": sum([row.truncated for row in rows]),
+        "undercounted_runs": sum([row.undercounted for row in rows]),
         "estimated_runs": sum([row.estimated for row in rows if row.cost is not None]),
         "unpriced_runs": len(rows) - len(costs),
     }

@@ -28,7 +28,7 @@ def append(record: Mapping[str, Any], path: File | None = None) -> bool:
     """
     with _GUARD:
         if (target := path or settings.load().trajectory_path) is not None:
-            return write(fit(format.head() | _elided(snapshot(dict(record)))), Path(target))
+            return write(fit(format.head() | _elided(snapshot(dict(record)))), Path(target).expanduser())
     return False
 
 

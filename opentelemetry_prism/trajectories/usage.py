@@ -120,6 +120,7 @@ class RunUsage:
     def __init__(self) -> None:
         self.reported_tokens = Tokens()
         self.reported_cost: float | None = None
+        self.least_output: int | None = None
         self.turns: int | None = None
         self._models: dict[str, None] = {}
         self._tokens = self._of_subagents = Tokens()
@@ -165,6 +166,7 @@ class RunUsage:
             "models": list(self._models) or None,
             **tokens.fields(),
             "input_includes_cache": None if tokens.input is None else tokens.input_includes_cache,
+            "min_output_tokens": self.least_output,
             "turns": self.turns,
             **spent.fields(),
             "cost_source": spent.source,

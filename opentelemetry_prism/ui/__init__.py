@@ -32,4 +32,5 @@ def create_app(
         from opentelemetry_prism.ui.routes import build
     if trajectories and not token:
         warn("create_app() was given trajectories= and no token=, so every request for them is refused.")
-    return build(directory, Access(token, allowed_hosts), Path(trajectories) if trajectories else None)
+    access = Access(token, allowed_hosts, mounted=True)
+    return build(directory, access, Path(trajectories) if trajectories else None)

@@ -25,6 +25,9 @@ _HEADERS = {
 # A proxy on this machine makes anyone's request look local.
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 _WRONG_HOST = "The Host header names neither localhost nor an allowed host."
+_OPEN_URL = "Open the URL that was printed with it."
+_GIVE_TOKEN = "Open the panel's address with #token= and the token that create_app() was given."
+_SET_TOKEN = "This panel has none: pass token= to create_app()."
 
 
 def is_loopback(host: str | None) -> bool:
@@ -35,11 +38,20 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Access:
-    """An `exposed` server listens beyond loopback: any name may reach it, but only with the token."""
+    """An `exposed` server listens beyond loopback: any name may reach it, but only with the token.
+
+    A `mounted` panel has printed no URL, so its `remedy` says how else to give the token.
+    """
 
     def __init__(
-        self, token: str | None, allowed_hosts: Iterable[str] = (), *, exposed: bool = False
+        self,
+        token: str | None,
+        allowed_hosts: Iterable[str] = (),
+        *,
+        exposed: bool = False,
+        mounted: bool = False,
     ) -> None:
+        self.remedy = (_GIVE_TOKEN if token else _SET_TOKEN) if mounted else None
         self._token, self._exposed = token, exposed
         self._hosts = {host.lower() for host in allowed_hosts}
 
@@ -54,7 +66,7 @@ class Access:
         local = not self._exposed and request.client is not None and is_loopback(request.client.host)
         proxied = any(name in request.headers for name in _PROXY_HEADERS)
         if (content or proxied or not local) and not self._has_token(request):
-            raise HTTPException(401, "This needs the panel's token. Open the URL that was printed with it.")
+            raise HTTPException(401, f"This needs the panel's token. {self.remedy or _OPEN_URL}")
 
     def _has_token(self, request: Request) -> bool:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

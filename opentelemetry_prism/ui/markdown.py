@@ -7,6 +7,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from opentelemetry_prism.trajectories.format import ELISION
+
 # Our own records hold far less. Parsing crafted text takes more than linear time.
 _MAX_LENGTH = 20_000
 _MAX_DEPTH = 40
@@ -14,15 +16,33 @@ _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_DEPTH}).en
     ["table", "strikethrough"]
 )
 _WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})(.*)", re.MULTILINE)
 # The page has headings of the first three levels.
 _TAGS = {"h1": "h4", "h2": "h5", "h3": "h6", "h4": "h6", "h5": "h6"}
 
 
 def tree(text: str) -> list[Any]:
     """Raw HTML stays text, and an image becomes a link to it. A text too long or too deep stays as it is."""
-    verbatim = [["pre", {}, [text]]]
     if len(text) > _MAX_LENGTH:
-        return verbatim
+        return [["pre", {}, [text]]]
+    head, *rest = ELISION.split(text)
+    nodes = _nodes(head)
+    # Each side of a cut is read by itself, so nothing that is open at the cut runs on past it.
+    for count, tail in zip(rest[::2], rest[1::2], strict=True):
+        nodes += [
+            ["p", {"class": "elided"}, [f"{int(count):,} characters left out"]],
+            *_nodes(_reopened(tail)),
+        ]
+    return nodes
+
+
+def _reopened(tail: str) -> str:
+    """What follows a cut begins inside a fence if its first fence line is one too many, and can close one."""
+    fences = _FENCE.findall(tail)
+    return f"{fences[0][0]}\n{tail}" if len(fences) % 2 and not fences[0][1].strip() else tail
+
+
+def _nodes(text: str) -> list[Any]:
     stack: list[list[Any]] = [[]]
     for token in _flat(_PARSER.parse(text)):
         if token.hidden:
@@ -36,7 +56,7 @@ def tree(text: str) -> list[Any]:
         else:
             stack[-1].append(_leaf(token))
         if len(stack) >= _MAX_DEPTH:
-            return verbatim
+            return [["pre", {}, [text]]]
     return stack[0]
 
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -92,6 +93,7 @@ def build(
     in_memory = directory is None and settings.load().directory is None
     journal = None if in_memory else replace(timeline.open_journal(directory), progress=progress)
     source, recorded = _Timeline(journal), Trajectories(trajectories)
+    remedy = {"token_remedy": access.remedy} if access.remedy else {}
     serves = {"trajectories": trajectories is not None}
 
     def api(path: str, answer: Callable[[Request], object], *, content: bool = False) -> Route:
@@ -105,6 +107,9 @@ def build(
     def page(request: Request) -> Response:
         access.check_host(request)  # It holds no data, and must load before it can send a token.
         return FileResponse(assets.FOLDER / "index.html", media_type="text/html")
+
+    def refuse(request: Request, error: Exception) -> Response:
+        return JSONResponse({"error": cast(HTTPException, error).detail} | remedy, 401)
 
     routes = [
         Route("/", page),
@@ -121,7 +126,9 @@ def build(
         api("panel/recorded", recorded.recorded, content=True),
     ]
     handlers = dict.fromkeys((HTTPException, QuestionError, RunLookupError, WindowError, OSError), _explain)
-    return Starlette(routes=routes, middleware=[Middleware(ReadOnly)], exception_handlers=handlers)
+    return Starlette(
+        routes=routes, middleware=[Middleware(ReadOnly)], exception_handlers={**handlers, 401: refuse}
+    )
 
 
 def _explain(request: Request, error: Exception) -> Response:

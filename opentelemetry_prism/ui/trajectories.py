@@ -18,7 +18,7 @@ _OFF = "This panel serves no trajectories. Start it with --trajectories FILE, or
 
 class Trajectories:
     def __init__(self, path: Path | None) -> None:
-        self._index = None if path is None else Index(path.absolute())
+        self._index = None if path is None else Index(path.expanduser().absolute())
 
     def runs(self, request: Request) -> Response:
         query = request.query_params

@@ -1,11 +1,12 @@
 import json
 
+import click
 import pytest
 from click.testing import CliRunner
 
 from opentelemetry_prism.cli.main import main
 from opentelemetry_prism.trajectories import append, read, summarize
-from tests.ui.records import HOSTILE, examples, hostile
+from tests.ui.records import HOSTILE, eventful, examples, hostile
 
 
 @pytest.fixture
@@ -90,3 +91,24 @@ def test_off_missing_and_unreadable_each_explain_themselves(tmp_path):
     assert "cannot be read" in run("list", "--file", tmp_path)
     (tmp_path / "wide").write_text(json.dumps(examples()), encoding="utf-16")
     assert "Skipped 1 line" in run("list", "--file", tmp_path / "wide")
+
+
+def test_a_failed_run_with_no_prompt_is_listed_by_its_error(file):
+    append({"status": "failed", "error": "No such model."})
+    assert "-> No such model." in run("list", "--limit", 1)
+
+
+def test_show_nests_a_subagent_and_marks_failures_and_cuts(file):
+    append(eventful())
+    text = click.unstyle(run("show"))
+    assert '| tool call Bash\n|   command:\n|   grep -n "needle" *.py\n|   wc -l C:\\new\n' in text
+    marks = [
+        "subagent Explore",
+        "tool result Agent",
+        "Bash: blocked",
+        "steps left out (",
+        "failed, exit code 2",
+    ]
+    story = text.partition("\nprompt\n")[2]
+    assert sorted(marks, key=story.index) == marks
+    assert "1 repo, 603 tool calls" in run("list", "--text", 'GREP -n "needle')

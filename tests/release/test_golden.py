@@ -46,6 +46,12 @@ CORRECTIONS = {
         }
         for question in (f"show {RESUMED_TRACE}", f"/api/runs/{RESUMED_TRACE}")
     },
+    "a mounted panel names no printed URL": {
+        "/api/trajectories?token=wrong": {
+            "body.error": "This needs the panel's token. "
+            "Open the panel's address with #token= and the token that create_app() was given."
+        }
+    },
     "a call under another library's chat span counts once": {
         f"window {LAYERED}": {
             "body.agents.0.tokens.input_tokens": 100,

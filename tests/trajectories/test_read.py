@@ -162,7 +162,7 @@ def test_all_filters_apply_together(conditions, expected):
 
 
 def test_an_unknown_cost_is_absent_and_a_partial_total_says_so():
-    counts = {"runs": 6, "failed": 1, "issues": 3, "repos": 3, "tool_calls": 3}
+    counts = {"runs": 6, "failed": 1, "issues": 3, "repos": 2, "tool_calls": 3, "undercounted_runs": 0}
     assert summarize(RUNS) == counts | {"truncated_runs": 0, "estimated_runs": 0, "unpriced_runs": 6}
     costs = [(0.1, "reported"), (0.2, "estimated"), (0, "reported"), (0, "unknown-price"), (None, "no-usage")]
     total = summarize(record(run_usage={"cost_usd": cost, "cost_source": source}) for cost, source in costs)

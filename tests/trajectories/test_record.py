@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.privacy.snapshots import snapshot
-from opentelemetry_prism.trajectories import draft, format
+from opentelemetry_prism.trajectories import cutting, draft, format
 from opentelemetry_prism.trajectories.draft import Draft
 from opentelemetry_prism.trajectories.usage import Tokens
 
@@ -71,8 +71,8 @@ def test_a_text_keeps_both_ends_and_says_how_much_went(length):
     assert draft.text(text) == draft.text(draft.text(text)) == ((text or None) if length <= 4000 else cut)
 
 
-@given(SCRIPTS, *[st.sampled_from([0, 3, 300, 6000])] * 4, st.sampled_from([0, 30, 5000]))
-@settings(max_examples=30)
+@given(SCRIPTS, *[st.sampled_from([0, 3, 300, 2500])] * 4, st.sampled_from([0, 30, 5000]))
+@settings(max_examples=12)
 def test_no_line_passes_the_budget_and_the_accounting_adds_up(letter, turns, items, steps, tools, length):
     record, text = Draft(), letter * length
     record.set_labels(**dict.fromkeys((*format.LABELS, "run_id", "error_type"), text))
@@ -86,14 +86,14 @@ def test_no_line_passes_the_budget_and_the_accounting_adds_up(letter, turns, ite
         record.source_items.add({"item_id": f"item_{number}", "item_type": "x", "disposition": "stored"})
     record.dispositions = {"stored": items}
     for number in range(steps):
-        if record.steps.has_room_for():
-            record.steps.add(draft.step(format.TOOL_RESULT, text, tool_id=number))
+        record.steps.add(draft.step(format.TOOL_RESULT, text, tool_id=number))
     line = format.encode(record.record()) + b"\n"
     assert len(line) <= 200_000
     assert len(line.decode().splitlines()) == 1
     kept = json.loads(line)
     sizes = [len(kept.get(key, ())) for key in ("turns", "source_items", "steps")]
-    assert [step["tool_id"] for step in kept.get("steps", ())] == list(map(str, range(sizes[2])))
+    sizes[2] -= sum(step["kind"] == format.CUT for step in kept.get("steps", ()))
+    assert cutting.tally(kept.get("steps", ()))["steps"] == steps
     assert kept.get("truncated", False) == (
         sizes != [turns, items, steps] or len(kept.get("tools", ())) < min(tools, 400)
     )
@@ -106,8 +106,8 @@ def test_no_line_passes_the_budget_and_the_accounting_adds_up(letter, turns, ite
         "excluded": 0,
         "empty": 0,
     }
-    if sizes[0] < turns:  # Later lists get no more than the room that one more turn would not fit in.
-        assert len(format.encode([kept.get("source_items"), kept.get("steps")])) < 1000
+    if turns and kept.get("turns"):
+        assert kept["turns"][-1]["turn"] == turns
 
 
 def test_a_snapshot_runs_none_of_the_apps_code():

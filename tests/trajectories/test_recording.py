@@ -3,14 +3,17 @@
 import asyncio
 import gc
 import json
+import subprocess
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import opentelemetry_prism as prism
+from opentelemetry_prism.instrumentation.anthropic import messages as anthropic_messages
 from opentelemetry_prism.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry_prism.tracing import content
+from opentelemetry_prism.trajectories import documents, format
 from tests.support.model_server import ModelServer, Reply, ToolCall, Usage
 from tests.support.processes import otel_prism, otel_prism_json, run_app
 
@@ -233,7 +236,12 @@ def test_a_failure_keeps_its_message_and_reasoning_is_never_kept(trajectories):
     (record,) = trajectories()
     assert "HIDDEN" not in json.dumps(record)
     assert (record["status"], record["error"], "output" in record) == ("failed", "KeyError: order 7", False)
-    assert record["steps"][-1] == {"kind": "tool_result", "name": "lookup", "content": "KeyError: order 7"}
+    assert record["steps"][-1] == {
+        "kind": "tool_result",
+        "name": "lookup",
+        "content": "KeyError: order 7",
+        "status": "error",
+    }
 
 
 def test_a_long_run_is_bounded_and_its_totals_are_whole(trajectories):
@@ -245,21 +253,21 @@ def test_a_long_run_is_bounded_and_its_totals_are_whole(trajectories):
             with prism.tool("t") as tool:
                 tool.set_result("x" * 5000)
         gc.collect()
-        ours = tracemalloc.take_snapshot().filter_traces(
-            [tracemalloc.Filter(True, "*/trajectories/draft.py")]
-        )
+        ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*prism/trajectories/*")])
         return sum(trace.size for trace in ours.traces)
 
     with prism.agent("a"):
         tracemalloc.start()
         try:
-            assert turns(1500) + 20_000 > turns(500)
+            assert turns(1000) < 15 * format.MAX_LINE_BYTES  # Its texts alone are 25 lines' worth.
         finally:
             tracemalloc.stop()
     (record,) = trajectories()
     assert record["truncated"]
+    assert record["step_counts"] == {"steps": 3000, "tool_calls": 1000, "failed": 0}
+    assert (record["turns"][0]["turn"], record["turns"][-1]["turn"]) == (1, 1000)
     assert trajectories.path.stat().st_size <= 200_000
-    assert (record["run_usage"]["turns"], record["run_usage"]["input_tokens"]) == (2000, 6000)
+    assert (record["run_usage"]["turns"], record["run_usage"]["input_tokens"]) == (1000, 3000)
 
 
 def test_a_disk_failure_costs_neither_the_run_nor_its_spans(tmp_path):
@@ -309,3 +317,58 @@ def test_an_image_that_a_tool_returns_is_only_named(trajectories, image):
         tool.set_result([image, other])
     (record,) = trajectories()
     assert json.loads(record["steps"][1]["content"]) == [{"type": image["type"]}, other]
+
+
+def test_a_tool_that_fails_is_marked_and_one_that_is_refused_is_blocked(trajectories):
+    with prism.agent("a"):
+        with pytest.raises(subprocess.CalledProcessError), prism.tool("shell") as tool:
+            tool.set_result("3 tests failed")
+            subprocess.run(["sh", "-c", "exit 42"], check=True)
+        with prism.tool("delete") as tool:
+            tool.block()
+        with prism.tool("read") as tool:
+            tool.set_result("Exit code 1 means failure.")
+    results = [step for step in trajectories()[0]["steps"] if step["kind"] == "tool_result"]
+    assert [tuple(map(step.get, ("content", "status", "exit_code"))) for step in results] == [
+        ("3 tests failed", "error", 42),
+        (None, "blocked", None),
+        ("Exit code 1 means failure.", None, None),
+    ]
+
+
+def test_a_failure_that_only_the_next_request_tells_of_is_marked(trajectories):
+    result = anthropic_messages._part(
+        {"type": "tool_result", "tool_use_id": "t1", "content": "No.", "is_error": True}
+    )
+    with prism.agent("a"):
+        with prism.model_call("m") as call:
+            call.set_reply(
+                [{"role": "assistant", "parts": [{"type": "tool_call", "id": "t1", "name": "get"}]}]
+            )
+        with prism.model_call("m") as call:
+            call.set_request([{"role": "user", "parts": [result]}])
+    assert trajectories()[0]["steps"][-1]["status"] == "error"
+
+
+def test_parallel_subagents_each_have_their_own_steps_under_their_call(trajectories):
+    async def helper(name):
+        with prism.tool("ask", call_id=name), prism.agent(name) as run:
+            run.set_input("Look it up.")
+            for word in ("one", "two"):
+                await asyncio.sleep(0)
+                with prism.model_call("m") as call:
+                    call.set_request("Look it up.") if word == "one" else None
+                    call.set_reply(f"{name} {word}")
+
+    async def lead():
+        with prism.agent("lead") as run:
+            run.set_input("Plan.")
+            await asyncio.gather(helper("left"), helper("right"))
+
+    asyncio.run(lead())
+    story = documents.facts(trajectories()[0])["story"]
+    assert [part["step"]["tool_id"] for part in story[::2]] == ["left", "right"]
+    for part, name, turns in zip(story[1::2], ("left", "right"), ((1, 3), (2, 4)), strict=True):
+        told = [each["step"]["content"] if "step" in each else each["turn"]["turn"] for each in part["story"]]
+        assert part["subagent"]["name"] == name
+        assert told == ["Look it up.", turns[0], f"{name} one", turns[1], f"{name} two"]

@@ -24,7 +24,8 @@ def test_append_masks_and_bounds_a_record_of_the_callers_own(trajectories):
     steps = [{"kind": "tool_result", "content": "sk-" + "a" * 30 + " " + "b" * 9000}] * 100
     assert prism.trajectories.append({"repo": "shop", "stage": None, "steps": steps})
     (record,) = trajectories()
-    assert record.keys() == {"ts", "event", "version", "repo", "steps", "truncated"}
+    assert record.keys() == {"ts", "event", "version", "repo", "steps"}
+    assert len(record["steps"]) == 100
     assert record["steps"][0]["content"] == f"*** {'b' * 1996}...[5004 chars elided]...{'b' * 2000}"
     assert trajectories.path.stat().st_size <= 200_000
 

@@ -138,3 +138,4 @@ def test_behind_a_proxy_the_token_is_given_without_leaving_the_run(page, team):
         field.press("Enter") if way == "pasted" else tab.goto(team.printed_url)
         expect(tab.locator(".run-title h2")).to_have_text("planner")
         expect(tab).to_have_url(f"{team.url}#view=runs&run={planner}")
+        tab.close()  # Or it would give the next tab its token.

@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from opentelemetry_prism.trajectories import format
 from tests.support.processes import run_app
-from tests.ui.records import HOSTILE, examples, hostile
+from tests.ui.records import HOSTILE, eventful, examples, hostile
+from tests.ui.test_routes import mounted
 
 
 class Viewer:
@@ -61,11 +62,16 @@ def test_a_card_says_why_its_run_failed(viewer):
     )
 
 
-def test_without_the_token_nothing_is_shown(page, viewer, page_errors):
+@pytest.mark.parametrize(("token", "cause"), [("", "needs a token"), ("old", "from before a restart")])
+def test_without_the_token_the_view_says_why_and_asks_for_it(page, viewer, page_errors, token, cause):
     viewer.add(*examples())
-    page.goto(viewer.panel.url + "#view=trajectories")
-    expect(page.get_by_role("alert")).to_contain_text("needs a token")
-    expect(page.locator("#view")).to_have_text("")
+    page.goto(f"{viewer.panel.url}#view=trajectories&token={token}")
+    expect(page.locator("#view").get_by_role("alert")).to_contain_text(re.compile(f"{cause}.*Open the URL"))
+    expect(page.locator("#problem")).to_be_empty()
+    expect(viewer.rows).to_have_count(0)
+    page.get_by_label("paste that URL").fill(viewer.panel.printed_url)
+    page.keyboard.press("Enter")
+    expect(viewer.rows).to_have_count(6)
     page_errors[:] = [error for error in page_errors if "401" not in error]
 
 
@@ -115,6 +121,8 @@ def test_the_pickers_reach_every_run_even_the_oldest_with_no_repo(page, viewer):
     viewer.pick("Issue", "#38")
     expect(viewer.rows).to_have_text([re.compile("new index")])
     viewer.pick("Repo", "No repo")
+    expect(page.get_by_label("Issue number")).to_have_value("38")
+    viewer.pick("Issue", "Any issue")
     expect(page.locator(".fold")).to_have_text("The newest 200 of 452 runs")
     viewer.pick("Run", "Older runs…")
     expect(page.locator(".fold")).to_have_text("201 to 400 of 452 runs")
@@ -187,7 +195,7 @@ def test_a_poll_keeps_typing_folds_and_scroll_and_the_card_outlives_rotation(pag
     expect(closed).to_have_js_property("open", False)
 
 
-def test_a_waterfall_and_its_trajectory_link_to_each_other(page, serve, tmp_path):
+def test_a_waterfall_and_its_trajectory_link_to_each_other(page, serve, tmp_path, page_errors):
     source = "import opentelemetry_prism as prism\nwith prism.agent({!r}) as run: run.set_input('Hello')"
     panel = serve(source.format("recorded"), OTEL_PRISM_TRAJECTORY_LOG_PATH=tmp_path / "runs.jsonl")
     run_app(source.format("unrecorded"), OTEL_PRISM_DIR=panel.directory)
@@ -201,3 +209,72 @@ def test_a_waterfall_and_its_trajectory_link_to_each_other(page, serve, tmp_path
     expect(page.get_by_role("article").locator("pre")).to_have_text("Hello")
     page.get_by_role("link", name="Waterfall →").click()
     expect(page.locator(".spans")).to_contain_text("recorded")
+    page.evaluate("location.hash += '&token=old'")
+    page.reload()
+    expect(page.locator(".token-hint")).to_contain_text("token is wrong or old")
+    page_errors[:] = [error for error in page_errors if "401" not in error]
+
+
+def test_a_card_nests_marks_and_cuts_opens_at_the_hit_and_fits_a_phone(page, viewer):
+    page.set_viewport_size({"width": 390, "height": 800})
+    viewer.open(eventful(), address="&text=PART-300")
+    expect(viewer.tiles.nth(3)).to_have_text("6031 run truncated")
+    viewer.rows.get_by_role("link").click()
+    expect(viewer.card.locator("mark")).to_be_in_viewport()
+    expect(viewer.card.locator(".subagent :is(h3, .turn strong)")).to_have_text(
+        ["SubagentExplore", "Prompt", "Turn 2", "Tool callBash", "Tool resultBash", "Turn 3", "Assistant"]
+    )
+    expect(viewer.card.locator(".subagent [data-step=tool_call] pre")).to_contain_text('grep -n "needle"')
+    outcomes = [re.compile(words) for words in ("blocked", "failed.*code 2") for _ in ("call", "result")]
+    expect(viewer.card.locator("[data-outcome] h3")).to_have_text(outcomes)
+    viewer.card.get_by_role("button", name="1 tool call").focus()
+    page.keyboard.press("Enter")
+    expect(viewer.card.locator("[data-outcome=failed]").last).to_be_in_viewport()
+    expect(viewer.card.locator(".cut")).to_have_text([re.compile(r"^\d+ steps left out")] * 2)
+    expect(viewer.card.locator(".markdown > pre + .elided + p strong")).to_have_text("Done")
+    for part in page.locator(".page, .card").all():
+        assert part.evaluate("part => part.scrollWidth <= part.clientWidth")
+
+
+def test_a_card_follows_its_record_and_the_list_follows_the_file(page, viewer, poll_twice):
+    others = [{"user_input": f"old {number}"} for number in range(210)]
+    viewer.open(*others, {"run_id": "r", "status": "lost"}, address="&run=r&offset=200")
+    expect(viewer.card.locator(".status")).to_contain_text("lost")
+    viewer.file.unlink()
+    viewer.add(others[0], {"run_id": "r", "status": "succeeded"})
+    poll_twice()
+    expect(viewer.card.locator(".status")).to_contain_text("succeeded")
+    assert "offset" not in page.url
+    viewer.file.unlink()
+    poll_twice()
+    expect(page.locator(".finder .quiet")).to_contain_text("may have been rotated")
+    viewer.file.mkdir()
+    poll_twice()
+    viewer.file.rmdir()
+    expect(page.locator(".finder .quiet")).to_contain_text("cannot be read")
+
+
+def test_back_returns_to_the_row_and_a_new_tab_gets_the_token(page, viewer):
+    viewer.open(*({"user_input": f"old {number}"} for number in range(100)))
+    link = viewer.rows.nth(70).get_by_role("link")
+    link.click()
+    expect(viewer.card).to_contain_text("old 29")
+    page.go_back()
+    expect(link).to_be_focused()
+    expect(link).to_be_in_viewport()
+    with page.context.expect_page() as opened:
+        link.click(modifiers=["ControlOrMeta"])
+    expect(opened.value.get_by_role("article")).to_contain_text("old 29")
+
+
+def test_mounted_panels_each_keep_their_token_even_one_with_a_plus(page, viewer, page_errors):
+    viewer.add(*examples())
+    with mounted(token="a+b/c=", trajectories=viewer.file) as url:
+        other = url.replace("agents", "others")
+        page.route(f"{other}**", lambda route: route.continue_(url=route.request.url.replace(other, url)))
+        page.goto(f"{url}#view=trajectories&token=a+b/c=")
+        expect(viewer.rows).to_have_count(6)
+        page.goto(f"{other}#view=trajectories")
+        expect(page.locator(".empty")).to_contain_text(re.compile("needs a token.*#token=.*create_app"))
+        page.goto("about:blank")
+    page_errors[:] = [error for error in page_errors if "401" not in error]

@@ -4,9 +4,10 @@ import hashlib
 from datetime import datetime, timedelta
 
 from opentelemetry_prism.backports import UTC
-from opentelemetry_prism.trajectories import format
+from opentelemetry_prism.trajectories import format, parse
 from opentelemetry_prism.trajectories.draft import Draft, step
 from opentelemetry_prism.trajectories.usage import Tokens
+from tests.agent_clis.stories import assistant, claude_result, user
 
 HOSTILE = (
     "[red]<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
@@ -76,7 +77,7 @@ def examples():
 
     long = draft("developer", "Move the search to the new index.", repo="acme/shop", issue=38)
     call(long, 1, "Bash", "make reindex", "done")
-    long.steps.dropped = True
+    long.incomplete = True
 
     runs = [draft("tester", "ignored"), draft("helpdesk", "Where is my order?"), long, review, failed, fix]
     start = datetime.now(UTC) - timedelta(hours=1)
@@ -97,3 +98,39 @@ def hostile():
         "steps": [{"kind": kind, "name": HOSTILE, "content": HOSTILE} for kind in kinds],
         "output": MARKDOWN,
     }
+
+
+def tool_use(number, arguments, result, *, name="Bash", failed=False, under=None, **more):
+    """The frames of one of claude's tool calls. `under` is the call whose subagent makes it."""
+    block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": arguments}
+    answer = {"type": "tool_result", "tool_use_id": block["id"], "content": result, "is_error": failed}
+    launcher = {"parent_tool_use_id": None if under is None else f"toolu_{under}"}
+    return [assistant(f"msg_{number}", block, **launcher), user(answer, **launcher, **more)]
+
+
+def long_stream(calls, length, failing):
+    for number in range(calls):
+        failed = number in failing
+        result = ("Exit code 2\n" * failed + f"result {number} ").ljust(length, "x")
+        yield from tool_use(number, {"command": f"make part-{number}"}, result, failed=failed)
+    yield claude_result()
+
+
+def eventful():
+    """A subagent, a refusal, and then more calls than fit, of which one in the middle fails."""
+    report = {"usage": {"input_tokens": 9, "output_tokens": 7}}
+    launch, back = tool_use(
+        "a", {"subagent_type": "Explore"}, "In hay.py.", name="Agent", tool_use_result=report
+    )
+    frames = [
+        launch,
+        user({"type": "text", "text": "Find the needle."}, parent_tool_use_id="toolu_a"),
+        *tool_use("b", {"command": 'grep -n "needle" *.py\nwc -l C:\\new'}, "hay.py:3", under="a"),
+        back,
+        *tool_use("c", {"command": "git push"}, "The user doesn't want to proceed.", failed=True),
+        *long_stream(600, 1500, failing={300}),
+    ]
+    frames[-1]["result"] = (
+        "Changed:\n\n```py\n" + "x = 1\n" * 400 + "```\n\n" + "It works. " * 300 + "**Done**"
+    )
+    return parse(frames, user_input="Build every part.", repo="acme/shop", issue=52)

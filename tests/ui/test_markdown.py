@@ -53,3 +53,11 @@ def test_any_text_gives_harmless_elements_only(text):
 def test_a_text_too_deep_or_too_long_is_kept_whole():
     for text in ("> " * 500 + "end", "- " * 500 + "end", "*a **b " * 300 + "b** a* " * 300, "word " * 10_000):
         assert tree(text) == [["pre", {}, [text]]]
+
+
+def test_a_cut_closes_its_fence_and_what_follows_is_read_by_itself():
+    cut, marker = "...[1200 chars elided]...", ["p", {"class": "elided"}, ["1,200 characters left out"]]
+    after = ["p", {}, ["Done."]]
+    assert tree(f"```py\nx = 1\n{cut}Done.") == [["pre", {}, ["x = 1\n"]], marker, after]
+    assert tree(f"Go.{cut}y = 2\n```\nDone.") == [["p", {}, ["Go."]], marker, ["pre", {}, ["y = 2\n"]], after]
+    assert tree(f"{cut}Done.\n```\nz\n```") == [marker, after, ["pre", {}, ["z\n"]]]

@@ -191,3 +191,11 @@ def test_a_mounted_panel_serves_trajectories_only_when_asked_to(tmp_path, monkey
     with mounted(token=token, trajectories=path if asked else None) as url:
         answer = requests.get(f"{url}api/trajectories", headers={"Authorization": "Bearer secret"})
     assert (answer.status_code, "canary" in answer.text) == (status, status == 200)
+
+
+def test_a_mounted_panel_expands_a_home_path_and_says_how_to_give_its_token(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert prism.trajectories.append({"repo": "shop"}, "~/t.jsonl") and (tmp_path / "t.jsonl").exists()
+    with mounted(token="a+b", trajectories="~/t.jsonl") as url:
+        assert requests.get(url + "api/trajectories", {"token": "a+b"}).json()["total"] == 1
+        assert "#token=" in requests.get(url + "api/trajectories").json()["error"]

@@ -33,7 +33,7 @@ def _table(runs: list[Record]) -> Table:
         "status": [run.get("status", "") for run in runs],
         "agent": [joined(*dict.fromkeys(map(run.get, ("agent_role", "backend", "stage")))) for run in runs],
         "where": [where(run) for run in runs],
-        "tools": [f"{run['tool_calls']:,}{'+' * run.get('truncated', False)}" for run in runs],
+        "tools": [f"{run['tool_calls']:,}{'+' * run['undercounted']}" for run in runs],
         "cost": [cost(run.get("run_usage", {})) for run in runs],
         "prompt": ["(fixture) " * run["fixture"] + _gist(run) for run in runs],
     }
@@ -61,7 +61,7 @@ def _cell(title: str, text: str) -> Text:
 
 def _totals(summary: Record, listed: int) -> Iterator[str]:
     counts = (plural(summary[f"{noun}s"], noun) for noun in ("run", "issue", "repo"))
-    calls = "at least " * bool(summary["truncated_runs"]) + plural(summary["tool_calls"], "tool call")
+    calls = "at least " * bool(summary["undercounted_runs"]) + plural(summary["tool_calls"], "tool call")
     yield f"{', '.join(counts)}, {calls}" + f", {summary['failed']:,} failed" * bool(summary["failed"])
     if "cost_usd" in summary:
         estimated, unpriced = summary["estimated_runs"], summary["unpriced_runs"]
@@ -75,8 +75,9 @@ def _totals(summary: Record, listed: int) -> Iterator[str]:
 
 
 def _gist(run: Record) -> str:
-    """Most streams do not repeat their prompt, so the output stands in."""
-    return str(run.get("prompt", f"-> {run['output']}" if "output" in run else ""))
+    """Most streams do not repeat their prompt, so the error or the output stands in."""
+    outcome = run.get("error") or run.get("output")
+    return str(run.get("prompt", f"-> {outcome}" if outcome else ""))
 
 
 def _short(run_id: str) -> str:

@@ -24,7 +24,7 @@ from opentelemetry_prism.cli.stream_options import stream_options
 @stream_options
 @json_option
 def parse(file: str, backend: str | None, given: Given, as_json: bool) -> None:
-    """Print the record of an agent CLI's stream or a Claude Code transcript. `-` is stdin.
+    """Print the record of an agent CLI's stream or session file. `-` is stdin.
 
     Nothing is stored: `otel-prism import` does that.
     """

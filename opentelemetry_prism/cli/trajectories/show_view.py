@@ -1,10 +1,10 @@
 """One trajectory, drawn for a terminal. Whatever a record says is made plain, and is never read as markup."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import click
 
+from opentelemetry_prism import conventions as c
 from opentelemetry_prism.cli.terminal import plain, status_colour
 from opentelemetry_prism.cli.trajectories.words import cost, ended, joined, where
 from opentelemetry_prism.timeline.wording import plural
@@ -51,34 +51,53 @@ def _heading(record: Record, facts: Record) -> Iterator[str]:
         "": "skills_available" in record and f"available: {joined(*record['skills_available'])}",
         "models": joined(*usage.get("models", ())),
         "usage": joined("turns" in usage and plural(usage["turns"], "turn"), _tokens(usage)),
+        "failed": facts["failed_tool_calls"] and plural(facts["failed_tool_calls"], "tool call"),
         "cost": joined(cost(usage), usage.get("cost_source")) if cost(usage) else _no_cost(usage),
         "fixture": facts["fixture"] and "it looks like a test's run",
     }
     yield from (click.style(f"{key:<8}", dim=True) + plain(value) for key, value in lines.items() if value)
-    if get("truncated"):
-        yield click.style("Truncated: the run outgrew its line, so its last steps may be missing.", "yellow")
+    if "truncation" in facts:
+        yield click.style(facts["truncation"], "yellow")
 
 
 def _story(record: Record, facts: Record) -> Iterator[str]:
     for key, title in (("system_prompt", "system prompt"), ("user_input", "prompt")):
         if key in record:
             yield from _block(title, "magenta", record[key])
-    turns = deque(sorted(facts["turns"], key=lambda turn: turn.get("turn", 0)))
-    for step in record.get("steps", ()):
-        while turns and "turn" in step and turns[0].get("turn", 0) <= step["turn"]:
-            yield _strip(turns.popleft())
-        title, colour = _KINDS.get(step.get("kind"), (step.get("kind", "step"), "yellow"))
-        yield from _block(f"{title} {step.get('name', '')}".strip(), colour, step.get("content", ""))
-    yield from map(_strip, turns)
+    yield from _parts(facts["story"])
     for key, colour in (("error", "red"), ("output", "cyan")):
         if key in record:
             yield from _block(key, colour, record[key])
 
 
+def _parts(story: list[Record]) -> Iterator[str]:
+    for part in story:
+        if "turn" in part:
+            yield from ("", _strip(part["turn"]))
+        elif "step" in part:
+            yield from _step(part["step"])
+        else:
+            yield from _block(f"subagent {part['subagent'].get('name', '')}".strip(), "blue", "")
+            yield from (f"| {line}".rstrip() for line in _parts(part["story"]))
+
+
+def _step(step: Record) -> Iterator[str]:
+    if step.get("kind") == format.CUT:
+        return _block(f"== {step['content']} ==", "yellow", "")
+    title, colour = _KINDS.get(step.get("kind", ""), (step.get("kind", "step"), "yellow"))
+    title = f"{title} {step.get('name', '')}".strip()
+    if status := step.get("status"):
+        exited = "exit_code" in step and f"exit code {step['exit_code']}"
+        word, colour = ("failed", "red") if status == c.ERROR else (status, "yellow")
+        title += f": {joined(word, exited)}"
+    return _block(title, colour, step.get("content", ""))
+
+
 def _block(title: str, colour: str, text: str) -> Iterator[str]:
-    yield "\n" + click.style(plain(title), colour, bold=True)
+    yield from ("", click.style(plain(title), colour, bold=True))
     for line in text.replace("\r\n", "\n").rstrip("\n").split("\n") if text else ():
-        yield "  " + "\t".join(map(plain, line.split("\t")))
+        shown = "\t".join(map(plain, line.split("\t")))
+        yield "  " + format.ELISION.sub(lambda found: click.style(found[0], "yellow", reverse=True), shown)
 
 
 def _no_cost(usage: Record) -> str:
@@ -90,9 +109,14 @@ def _strip(turn: Record) -> str:
     hit = "cache_hit" in turn and f"cache hit {turn['cache_hit']:.0%}"
     price = cost(turn | {"cost_source": "estimated"})
     parts = joined(
-        f"turn {turn.get('turn', '?')}", turn.get("model"), _tokens(turn), hit, price and f"{price} estimated"
+        f"turn {turn.get('turn', '?')}",
+        turn.get("model"),
+        _tokens(turn),
+        hit,
+        price and f"{price} estimated",
+        turn.get("left_out") and "figures left out",
     )
-    return "\n" + click.style(plain(f"-- {parts}"), dim=True)
+    return click.style(plain(f"-- {parts}"), dim=True)
 
 
 def _tokens(usage: Record) -> str:

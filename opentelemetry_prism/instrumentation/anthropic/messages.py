@@ -138,7 +138,9 @@ def _part(block: Json) -> Json:
     if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
         return parts.tool_call(block.get("id"), block.get("name"), block.get("input"))
     if kind == "tool_result":
-        return parts.tool_result(block.get("tool_use_id"), block.get("content"))
+        return parts.tool_result(
+            block.get("tool_use_id"), block.get("content"), failed=block.get("is_error") is True
+        )
     if kind == "thinking":
         return parts.text(block.get("thinking"), "reasoning")
     if kind in ("image", "document"):

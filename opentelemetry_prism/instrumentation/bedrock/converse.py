@@ -171,7 +171,9 @@ def _part(kind: str, value: Any) -> Json:
     if kind == "toolUse":
         return parts.tool_call(inner.get("toolUseId"), inner.get("name"), inner.get("input"))
     if kind == "toolResult":
-        return parts.tool_result(inner.get("toolUseId"), _parts(inner.get("content")))
+        return parts.tool_result(
+            inner.get("toolUseId"), _parts(inner.get("content")), failed=inner.get("status") == "error"
+        )
     if kind == "reasoningContent" and "reasoningText" in inner:
         return parts.text(fields(inner["reasoningText"]).get("text"), "reasoning")
     if kind == "guardContent" and "text" in inner:

@@ -29,8 +29,9 @@ def tool_call(call_id: object, name: object, arguments: object) -> Json:
     return {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
 
 
-def tool_result(call_id: object, response: object) -> Json:
-    return {"type": "tool_call_response", "id": call_id, "response": response}
+def tool_result(call_id: object, response: object, *, failed: bool = False) -> Json:
+    part = {"type": "tool_call_response", "id": call_id, "response": response}
+    return part | {"is_error": True} if failed else part
 
 
 def tool(kind: object, definition: Json, schema_field: str = "parameters") -> Json:

@@ -28,9 +28,8 @@ _MEDIA = {
 def request(message: Any) -> Json:
     role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
     if role == "tool":
-        return parts.message(
-            role, [parts.tool_result(getattr(message, "tool_call_id", None), message.content)]
-        )
+        call_id, failed = getattr(message, "tool_call_id", None), getattr(message, "status", None) == "error"
+        return parts.message(role, [parts.tool_result(call_id, message.content, failed=failed)])
     return parts.message(role, _parts(message))
 
 

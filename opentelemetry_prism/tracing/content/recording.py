@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from datetime import datetime
+from subprocess import CalledProcessError
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -51,6 +52,9 @@ class Recording:
         self._turn_count = 0
         self._last_turn: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
         self._subagents: dict[str, RunUsage] = {}
+        # What the steps and turns of each run beneath the root say of it.
+        self._names: WeakKeyDictionary[Run, Record] = WeakKeyDictionary()
+        self._subagent_count = 0
         self._open_calls: WeakKeyDictionary[ModelCall, int | None] = WeakKeyDictionary()
 
     def take(self, scope: Scope, kind: Kind, value: Any) -> None:
@@ -81,12 +85,23 @@ class Recording:
     def _usage_above(self, scope: Scope) -> RunUsage:
         return self._subagents.get(scope.run.id if scope.run else "", self._draft.usage)
 
+    def _subagent_above(self, scope: Scope) -> Record | None:
+        return self._names.get(scope.run) if scope.run else None
+
+    def _begin_subagent(self, run: Run, parent: object) -> None:
+        if len(self._subagents) < MAX_OPEN_CHILDREN:
+            self._subagents.setdefault(run.id, RunUsage())
+        self._subagent_count += 1
+        launcher = self._conversation.id_of(parent) if isinstance(parent, ToolCall) else None
+        above = self._subagent_above(run) or {}
+        self._names[run] = draft.subagent(self._subagent_count, _name(run), launcher, above.get("id"))
+
     def _take_from_run(self, run: Run, kind: Kind, value: Any) -> None:
         is_root = self._is_root(run)
-        if kind is Kind.START and not is_root and len(self._subagents) < MAX_OPEN_CHILDREN:
-            self._subagents.setdefault(run.id, RunUsage())
+        if kind is Kind.START and not is_root:
+            self._begin_subagent(run, value)
         elif kind is Kind.INPUT:
-            self._conversation.prompt(value, of_root=is_root)
+            self._conversation.prompt(value, self._names.get(run), of_root=is_root)
         elif kind is Kind.END and (
             usage := self._draft.usage if is_root else self._subagents.pop(run.id, None)
         ):
@@ -116,6 +131,7 @@ class Recording:
                 subagent=self._usage_above(call),
                 embeds=call.operation == c.EMBEDDINGS,
                 details=known,
+                made_by=self._subagent_above(call),
             )
             if call.provider and "backend" not in self._draft and turn:
                 self._draft.set_labels(backend=call.provider)
@@ -126,9 +142,9 @@ class Recording:
         elif kind is Kind.TOOLS:
             self._draft.add_names("tools", messages.tool_names(value))
         elif kind is Kind.MESSAGES:
-            self._conversation.request(turn, value)
+            self._conversation.request(turn, value, self._subagent_above(call))
         elif kind is Kind.REPLY:
-            self._conversation.reply(turn, value)
+            self._conversation.reply(turn, value, self._subagent_above(call))
 
     def _take_nested(self, nested: NestedCall, ended_at: int) -> None:
         self._draft.add_call(
@@ -155,13 +171,17 @@ class Recording:
 
     def _take_from_tool(self, tool: ToolCall, kind: Kind, value: Any) -> None:
         if kind is Kind.START:
-            self._conversation.begin_tool(tool, self._last_turn.get(tool.run) if tool.run else None, value)
+            turn = self._last_turn.get(tool.run) if tool.run else None
+            self._conversation.begin_tool(tool, turn, value, self._subagent_above(tool))
         elif kind is Kind.ARGUMENTS:
             self._conversation.arguments(tool, value)
         elif kind is Kind.RESULT:
             self._conversation.result(tool, value)
         elif kind is Kind.ERROR:
-            self._conversation.fail(tool, _described(value))
+            exit_code = value.returncode if isinstance(value, CalledProcessError) else None
+            self._conversation.mark(tool, c.ERROR, _described(value), exit_code)
+        elif kind is Kind.END and tool.status in (c.BLOCKED, c.CANCELLED):
+            self._conversation.mark(tool, tool.status)
 
     def _take_from_root(self, root: Scope, kind: Kind, value: Any) -> None:
         if kind is Kind.OUTPUT:
@@ -189,11 +209,12 @@ def _identity(root: Scope) -> dict[str, object]:
     if ids.is_valid:
         labels |= {"run_id": format_span_id(ids.span_id), "trace_id": format_trace_id(ids.trace_id)}
     if isinstance(root, Run):
-        labels |= {
-            "run_id": root.id,
-            "agent_role": root.workflow_id if isinstance(root, Workflow) else root.name,
-        }
+        labels |= {"run_id": root.id, "agent_role": _name(root)}
     return labels | {"status": root.status, "error_type": root.error_type}
+
+
+def _name(run: Run) -> str | None:
+    return run.workflow_id if isinstance(run, Workflow) else run.name
 
 
 def _tokens(scope: Scope, keys: tuple[str, str, str, str]) -> Tokens:

@@ -1,7 +1,8 @@
 // The page's state lives in the URL's fragment, so that any view can be shared. The token never stays there.
 
-const TOKEN = "prism-token";
-const REFUSED = "prism-refused";
+// Panels that are mounted on one origin each have a token of their own.
+const TOKEN = `prism-token ${location.pathname}`;
+const REFUSED = `prism-refused ${location.pathname}`;
 
 export const token = () => sessionStorage.getItem(TOKEN);
 
@@ -36,8 +37,23 @@ export function keepToken(given) {
   sessionStorage.removeItem(REFUSED);
 }
 
+/** The token in a URL's fragment, where a + is no space. */
+export const tokenIn = (url) => new URLSearchParams(url.split("#")[1]?.replaceAll("+", "%2B")).get("token");
+
+/** A new tab starts with no token, so it asks the panel's other tabs. Nothing outlives the last of them. */
+export function shareToken(onGiven) {
+  const tabs = new BroadcastChannel(TOKEN);
+  tabs.onmessage = ({ data }) => {
+    if (!data && token() && sessionStorage.getItem(REFUSED) == null) tabs.postMessage(token());
+    if (!data || token()) return;
+    keepToken(data);
+    onGiven();
+  };
+  if (!token()) tabs.postMessage(null);
+}
+
 export function takeToken() {
-  const { token: given, ...rest } = readAddress();
+  const [given, { token: _, ...rest }] = [tokenIn(location.hash), readAddress()];
   if (!given) return;
   const wanted = Object.keys(rest).length ? "" : (sessionStorage.getItem(REFUSED) ?? "");
   keepToken(given);

@@ -5,6 +5,10 @@ import { token } from "./address.js";
 const VERSION = 1;
 const TIMEOUT_MS = 60_000;
 let queue = Promise.resolve();
+let refusedToken;
+
+/** Whether content is out of reach: there is no token, or the server has refused this one. */
+export const lacksToken = () => !token() || token() === refusedToken;
 
 /** A `final` failure would only happen again, so it is not retried. */
 export class Failure extends Error {
@@ -32,7 +36,8 @@ export function asMissing(failure) {
 }
 
 async function send(url) {
-  const headers = token() ? { Authorization: `Bearer ${token()}` } : {};
+  const sent = token();
+  const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
   const response = await fetch(url, {
     headers,
     cache: "no-store",
@@ -43,10 +48,10 @@ async function send(url) {
   const { status } = response;
   const body = await response.json().catch(() => null);
   if (status === 401) {
-    throw new Failure("This needs a token. Open the URL that otel-prism ui printed.", {
-      status,
-      final: true,
-    });
+    refusedToken = sent;
+    const cause = sent ? "The token is wrong, or is from before a restart." : "This needs a token.";
+    const remedy = body?.token_remedy ?? "Open the URL that otel-prism ui printed.";
+    throw new Failure(`${cause} ${remedy}`, { status, final: true });
   }
   if (!response.ok) {
     throw new Failure(sentence(body?.error ?? `The server answered ${status}`), {

@@ -1,6 +1,6 @@
 // Joins the address, the poll and the views.
 
-import { keepRefused, readAddress, takeToken, viewHref } from "./address.js";
+import { keepRefused, readAddress, shareToken, takeToken, viewHref } from "./address.js";
 import { request } from "./api.js";
 import { h, render } from "./dom.js";
 import { duration, moment } from "./format.js";
@@ -9,7 +9,7 @@ import { quiet } from "./parts.js";
 import { poll } from "./poller.js";
 import { rangeControls } from "./range.js";
 import { copyReport } from "./report.js";
-import { tokenForm } from "./token-form.js";
+import { tokenForm, tokenHint } from "./token-form.js";
 import { refreshTooltip } from "./tooltip.js";
 import { VIEWS } from "./views/registry.js";
 
@@ -75,7 +75,8 @@ function draw() {
 
   const content = panel || view.journal ? view.draw(context(address)) : !problem && quiet("Loading…");
   // A new key is a new element, which starts at the top. A poll keeps the key, and so the scroll position.
-  render(part("view"), h("div.page", { key: `${view.id} ${view.key?.(address)}` }, content));
+  const key = `${view.id} ${view.key?.(address)}`;
+  render(part("view"), h("div.page", { key }, tokenHint(context(address)), content));
   view.drawn?.(part("view").firstChild, context(address));
   refreshTooltip();
 }
@@ -83,6 +84,7 @@ function draw() {
 takeToken();
 draw();
 const refresh = poll(load, report);
+shareToken(refresh);
 addEventListener("hashchange", () => {
   takeToken();
   draw();

@@ -1,13 +1,14 @@
 // Asks for the token where the reader is. Behind a proxy the printed URL is of another host, and has no run in it.
 
-import { keepToken } from "./address.js";
+import { keepToken, token, tokenIn, viewHref } from "./address.js";
+import { lacksToken } from "./api.js";
 import { h } from "./dom.js";
 
 export function tokenForm(refresh) {
   const submit = (event) => {
     event.preventDefault();
     const given = event.target.elements.token.value.trim();
-    keepToken(new URLSearchParams(given.split("#")[1]).get("token") ?? given);
+    keepToken(tokenIn(given) ?? given);
     refresh();
   };
   return h(
@@ -22,3 +23,17 @@ export function tokenForm(refresh) {
     h("button.button", null, "Open"),
   );
 }
+
+/** A run's page needs no token, but without one it cannot tell whether the run has a trajectory. */
+export const tokenHint = ({ panel, address: { view, run } }) =>
+  view === "runs" &&
+  run &&
+  panel?.trajectories &&
+  lacksToken() &&
+  h(
+    "p.token-hint",
+    { key: "token-hint" },
+    token() ? "This tab's token is wrong or old" : "This tab has no token",
+    ", so trajectories are hidden. ",
+    h("a", { href: viewHref("trajectories", { run }) }, "Give the token"),
+  );

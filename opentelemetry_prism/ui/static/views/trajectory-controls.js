@@ -29,10 +29,11 @@ export function controls({ choices, runs, summary }, chosen, { address, redraw, 
         typing = setTimeout(refresh, PAUSE_MS);
       },
     });
-  const choice = (key, label, { value = address[key] ?? "", name = String, also } = {}) => {
-    // The address may name a value that the file does not have.
-    const values = [...new Set([...choices[key], value].filter(Boolean))];
-    return select(label, value, (picked) => go({ ...AFRESH, ...also, [key]: picked }), [
+  const choice = (key, label, { value = address[key] ?? "", name = String } = {}) => {
+    // The address may spell a value in another case, or name one that the file does not have.
+    const spelt = choices[key].map((each) => (each.toLowerCase() === value.toLowerCase() ? value : each));
+    const values = [...new Set([...spelt, value].filter(Boolean))];
+    return select(label, value, (picked) => go({ ...AFRESH, [key]: picked }), [
       ["", `Any ${key}`],
       ...values.map((each) => [each, each === NONE ? `No ${key}` : name(each)]),
     ]);
@@ -53,7 +54,7 @@ export function controls({ choices, runs, summary }, chosen, { address, redraw, 
     h(
       "div.filters.pickers",
       { role: "group", "aria-label": "Pick a run" },
-      choice("repo", "Repo", { also: { issue: null } }),
+      choice("repo", "Repo"),
       h("i.chevron"),
       choice("issue", "Issue", { value: issue, name: issueName }),
       h("i.chevron"),
