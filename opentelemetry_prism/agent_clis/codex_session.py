@@ -25,6 +25,12 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_
 _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
 # The provider runs these, so each is one row.
 _HOSTED = ("web_search_call", "image_generation_call")
+# The user may give a provider any name. One that is not here is taken for a way to OpenAI's models.
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "amazon-bedrock": "aws.bedrock",
+    **{name: name for name in ("openrouter", "ollama", "lmstudio")},
+}
 # Such ids sort by the time at which they were made.
 _UUID_7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _COPYING_NS = 10**9
@@ -84,23 +90,29 @@ class CodexSessionReader(SessionReader):
         elif row == "response_item":
             self._read_item(string(kind), payload)
         elif kind == "user_message":
-            self._asked, self._reply = self.now, None
-            self.notes.prompt(payload.get("message"))
+            self._read_prompt(payload.get("message"))
+        elif kind == "item_completed" and table(payload.get("item")).get("type") == "UserMessage":
+            self._read_prompt(_text(payload["item"].get("content")))
         elif kind == "turn_aborted":
             for key in list(self.open_tools):
                 self.end_tool(key, c.CANCELLED)
 
+    def _read_prompt(self, text: object) -> None:
+        self._asked, self._reply = self.now, None
+        self.notes.prompt(text)
+
     def _read_meta(self, meta: Frame) -> None:
         parent = word(meta.get("forked_from_id"))
         if self.session is None:
-            self.session, self.provider = word(meta.get("id")), word(meta.get("model_provider")) or "openai"
+            self.session = word(meta.get("id"))
+            self.provider = _PROVIDERS.get(string(meta.get("model_provider")).lower(), "openai")
             self._forked = self.now if parent else None
         elif not self._is_copy():
             return
         self._family = parent or word(meta.get("id"))
 
     def _is_copy(self) -> bool:
-        """A fork begins with its parent's rows, which are given the time of the fork."""
+        """A fork may begin with its parent's rows, which are given the time of the fork."""
         if self._forked is None:
             return False
         if _UUID_7.fullmatch(self._turn_id) and _UUID_7.fullmatch(self.session or ""):

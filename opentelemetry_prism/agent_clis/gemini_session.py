@@ -17,6 +17,7 @@ from opentelemetry_prism.trajectories import format
 from opentelemetry_prism.trajectories.usage import Tokens
 from opentelemetry_prism.trajectories.values import table, tables
 
+_HEAD_KEYS = {"projectHash", "startTime"}
 _STATUSES = {"success": c.FINISHED, "error": c.ERROR, "cancelled": c.CANCELLED}
 _REJECTED = re.compile(
     r"\[Operation Cancelled\] Reason: User (denied|did not allow)|Tool execution denied by policy"
@@ -43,7 +44,7 @@ class GeminiSessionReader(SessionReader):
 
     @staticmethod
     def recognises(frame: Frame) -> bool:
-        return "sessionId" in frame and "projectHash" in frame
+        return "sessionId" in frame and "type" not in frame and not _HEAD_KEYS.isdisjoint(frame)
 
     @staticmethod
     def identity(frame: Frame) -> object:

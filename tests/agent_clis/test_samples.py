@@ -81,7 +81,7 @@ def test_imported_samples_show_each_token_and_cent_once():
             made = expected["reported_total_tokens"] - given
         usage, cost = run.get("usage", {}), expected["reported"]["cost_usd"]
         assert usage.get("input_tokens") == given
-        assert usage.get("output_tokens") == (None if expected["format"] == "transcript" else made)
+        assert usage.get("output_tokens") == made
         assert run["tool_calls"] == expected["tool_calls"]
         reported = cost and {
             "amount": round(cost, 6),
@@ -89,4 +89,7 @@ def test_imported_samples_show_each_token_and_cent_once():
             "source": "reported",
             "partial": False,
         }
-        assert run.get("cost") == reported
+        if expected["format"] == "transcript":
+            assert (run["cost"]["source"], run["cost"]["partial"]) == ("estimated", True)
+        else:
+            assert run.get("cost") == reported
