@@ -24,7 +24,7 @@ import requests
 
 from benchmarks.journals import OTEL_PRISM, measured
 from opentelemetry_prism.backports import UTC
-from opentelemetry_prism.trajectories import format
+from opentelemetry_prism.trajectories import cutting, format
 from opentelemetry_prism.trajectories.draft import Draft, step
 from opentelemetry_prism.trajectories.usage import Tokens
 
@@ -86,7 +86,7 @@ def write(path: Path, size: int) -> Counter:
             if chance.random() < 0.001:
                 line = line[: chance.randrange(1, len(line))]
             else:
-                calls = sum(each["kind"] == "tool_call" for each in record["steps"])
+                calls = cutting.tally(record["steps"])["tool_calls"]
                 totals.update(runs=1, tool_calls=calls, rare=rare)
             file.write(line + b"\n")
     return totals

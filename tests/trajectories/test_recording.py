@@ -252,16 +252,21 @@ def test_a_long_run_is_bounded_and_its_totals_are_whole(trajectories):
                 call.set_reply("word " * 200)
             with prism.tool("t") as tool:
                 tool.set_result("x" * 5000)
-        gc.collect()
-        ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*prism/trajectories/*")])
-        return sum(trace.size for trace in ours.traces)
 
     with prism.agent("a"):
+        turns(1)  # What the first turn imports is not to be measured.
         tracemalloc.start()
         try:
-            assert turns(1000) < 15 * format.MAX_LINE_BYTES  # Its texts alone are 25 lines' worth.
+            turns(999)
+            gc.collect()
+            held = tracemalloc.take_snapshot().filter_traces(
+                [tracemalloc.Filter(True, "*prism/trajectories/*")]
+            )
         finally:
             tracemalloc.stop()
+    assert (
+        sum(trace.size for trace in held.traces) < 15 * format.MAX_LINE_BYTES
+    )  # Its texts are 25 lines' worth.
     (record,) = trajectories()
     assert record["truncated"]
     assert record["step_counts"] == {"steps": 3000, "tool_calls": 1000, "failed": 0}
