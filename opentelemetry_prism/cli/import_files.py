@@ -142,7 +142,7 @@ def _read_all(
 def _check_folders(paths: tuple[str, ...], read: list[Found], tellers: _Tellers) -> None:
     parents = {parent for file in read for path in file.paths for parent in path.parents}
     for name in paths:
-        if name != "-" and Path(name).is_dir() and Path(name) not in parents:
+        if finding.is_folder(name) and Path(name) not in parents:
             tellers.fail(NothingReadError("has no .json or .jsonl file that can be imported."), name)
 
 

@@ -126,7 +126,9 @@ class FileImporter:
         head = list(islice(source.records, 1))
         records = chain(head, source.records)
         skips.is_session = any(_is_session_row(record.value) for record in head)
-        if file.origin is Origin.CLI and not skips.is_session:
+        # A later row of a session in an unknown format may look like a stream's.
+        only_sessions = file.origin is Origin.CLI or (file.has_session_name and skips.waiting)
+        if only_sessions and not skips.is_session:
             raise _UnrelatedError
         skips.release()
         if source.format is not None and source.format not in FORMATS:

@@ -40,7 +40,7 @@ def find(names: Iterable[str], cli_folders: Iterable[Path], failed: Callable[[OS
     """A folder's oldest files come first, so a message is met in its own session before any fork's."""
     found: list[Found] = []
     for name in names:
-        if name != "-" and Path(name).is_dir():
+        if is_folder(name):
             found += (Found(str(path), Origin.FOLDER) for path in _oldest_first(_walk(Path(name), failed)))
         else:
             found.append(Found(name, Origin.NAMED))
@@ -51,6 +51,10 @@ def find(names: Iterable[str], cli_folders: Iterable[Path], failed: Callable[[OS
     found = [each._replace(subagents=_subagents(Path(each.name))) for each in found]
     nested = {_key(path) for each in found for path in each.subagents}
     return [each for each in found if _key(each.name) not in nested]
+
+
+def is_folder(name: str) -> bool:
+    return name != "-" and os.path.isdir(name)  # noqa: PTH112 - opening the path reports why it cannot be read
 
 
 def size(path: Path) -> int:

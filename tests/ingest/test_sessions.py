@@ -265,7 +265,9 @@ def test_the_default_places_are_found_and_other_files_passed_over(moved, home, m
 
 def test_a_folder_with_nothing_to_import_fails(home):
     write(home / "package.json", "{}")
-    assert "has no .json or .jsonl file that can be" in command("import", home, status=1)
+    write(home / "rollout-old.jsonl", [{"id": "1"}, {"type": "message", "role": "user", "content": []}])
+    old, folder = command("import", home, status=1).splitlines()[:2]
+    assert "rollout-old.jsonl: was passed over" in old and "has no .json or .jsonl file" in folder
 
 
 def test_only_the_paths_that_are_named_are_sent(home, receiver):
