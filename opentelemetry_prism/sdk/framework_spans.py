@@ -213,5 +213,5 @@ def _measure(entry: _Open, span: ReadableSpan, attributes: Mapping[str, Any]) ->
     seconds = None if entry.is_wrapper else max((span.end_time or 0) - (span.start_time or 0), 0) / 1e9
     failed = span.status.status_code is StatusCode.ERROR
     error_type = _text(attributes, c.ERROR_TYPE) or (c.UNKNOWN_ERROR if failed else None)
-    context = metrics.exemplar(span, span.end_time)  # type: ignore[arg-type]
-    measurements.add((model_calls.measure, recorder, call, attributes, counted, seconds, error_type, context))
+    source = metrics.exemplar(span, span.end_time)  # type: ignore[arg-type]
+    measurements.add(model_calls.measure, recorder, call, attributes, counted, seconds, error_type, source)

@@ -11,11 +11,12 @@ from opentelemetry.sdk.metrics import (
     SimpleFixedSizeExemplarReservoir,
 )
 from opentelemetry.sdk.metrics.view import View
-from opentelemetry.trace import INVALID_SPAN, SpanContext
+from opentelemetry.trace import INVALID_SPAN
 from opentelemetry.util.types import Attributes
 
 from opentelemetry_prism import conventions as names
 from opentelemetry_prism.sdk.compat import series_cap
+from opentelemetry_prism.sdk.histograms import Latest, exemplars
 from opentelemetry_prism.tracing.contexts import SPAN
 from opentelemetry_prism.tracing.metrics import MEASURED_AT
 
@@ -104,7 +105,7 @@ class _Unlabelled(SimpleFixedSizeExemplarReservoir):
 class _LatestInBucket(ExemplarReservoir):
     def __init__(self, boundaries: Sequence[float]) -> None:
         self._boundaries = boundaries
-        self._latest: dict[int, tuple[float, int, SpanContext]] = {}
+        self._latest: Latest = {}
 
     def offer(self, value: float, time_unix_nano: int, attributes: Attributes, context: Context) -> None:
         span: Any = context.get(SPAN) or INVALID_SPAN
@@ -113,7 +114,4 @@ class _LatestInBucket(ExemplarReservoir):
 
     def collect(self, point_attributes: Attributes) -> list[Exemplar]:
         latest, self._latest = self._latest, {}
-        return [
-            Exemplar(None, value, time, span.span_id or None, span.trace_id or None)
-            for _, (value, time, span) in sorted(latest.items())
-        ]
+        return exemplars(latest)

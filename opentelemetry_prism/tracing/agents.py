@@ -197,9 +197,9 @@ class Run(Scope):
         if self.run is not None and not self.run.is_open:
             self.run = None  # Runs that each start the next must not keep all the earlier ones alive.
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         labels = (c.INVOKE_AGENT, self.name, self.error_type)
-        recorder.record(metrics.AGENT_DURATION, seconds, labels, context)
+        recorder.record(metrics.AGENT_DURATION, seconds, labels, source)
 
 
 class _DisabledRun(Disabled, Run):

@@ -1,6 +1,6 @@
-"""Measurements on their way to the SDK.
+"""Measurements on their way to their series.
 
-The SDK takes locks to record one, and an ending must not wait for a lock. So an ending only queues its
+Recording one takes a lock, and an ending must not wait for a lock. So an ending only queues its
 measurements. They are recorded just before each collection, or on another thread once many are waiting.
 """
 
@@ -17,23 +17,21 @@ from opentelemetry_prism.forks import fork_waits, note_use
 from opentelemetry_prism.guard import notice, report
 from opentelemetry_prism.tracing import background
 
-# A function that records, and its arguments.
-Measurement = tuple[Any, ...]
-
 _BATCH = 512
 _SLOW_DOWN_AT = 32 * _BATCH
 _MAX_WAITING = 64 * _BATCH
 _NAP_SECONDS = 0.001
 _NAPS_FOR_THE_WORKER = 100
 
-_waiting: deque[Measurement] = deque()
+_waiting: deque[tuple[Any, ...]] = deque()
 _worker: dict[str, object] = {}
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_waiting.clear)
     os.register_at_fork(after_in_child=_worker.clear)
 
 
-def add(measurement: Measurement) -> None:
+def add(*measurement: Any) -> None:
+    """A function that records, and its arguments."""
     waiting = len(_waiting) + 1
     if waiting > _MAX_WAITING:
         notice("Measurements are being dropped, because the metrics SDK does not return.")

@@ -205,12 +205,12 @@ class ModelCall(Scope):
             for outer in self.wrappers:
                 outer._priced_below = True
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         # Worked out later, with many others, which costs less than here with cold caches.
         call, given = (self.operation, self.provider, self.model), self._given
         known = {**given, **self._buffered} if isinstance(given, dict) else self._buffered
         counted, duration = self._buffered, None if self._is_wrapper else seconds
-        measurements.add((measure, recorder, call, known, counted, duration, self.error_type, context))
+        measurements.add(measure, recorder, call, known, counted, duration, self.error_type, source)
 
 
 def measure(
@@ -220,7 +220,7 @@ def measure(
     counted: Attributes,
     seconds: float | None,
     error_type: str | None,
-    context: Context,
+    source: metrics.Source,
 ) -> None:
     """For `measurements`. `call` is the operation, provider and model, and a wrapper has no `seconds`."""
     call += (
@@ -229,12 +229,12 @@ def measure(
         values.count(known.get(c.SERVER_PORT)),
     )
     if seconds is not None:
-        recorder.record_now(metrics.OPERATION_DURATION, seconds, (*call, error_type), context)
+        recorder.record_now(metrics.OPERATION_DURATION, seconds, (*call, error_type), source)
         if (wait := values.number(counted.get(c.TIME_TO_FIRST_CHUNK))) is not None:
-            recorder.record_now(metrics.FIRST_CHUNK_DURATION, wait, call, context)
+            recorder.record_now(metrics.FIRST_CHUNK_DURATION, wait, call, source)
     for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
         if (tokens := values.count(counted.get(key))) is not None:
-            recorder.record_now(metrics.TOKEN_USAGE, tokens, (*call, token_type), context)
+            recorder.record_now(metrics.TOKEN_USAGE, tokens, (*call, token_type), source)
 
 
 class _DisabledModelCall(Disabled, ModelCall):

@@ -45,13 +45,13 @@ class NestedCall(Scope):
             c.UNTIMED: True,
         }
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         known = {**(self._given or {}), **self._buffered}
         server = (values.text(known[c.SERVER_ADDRESS]), values.count(known[c.SERVER_PORT]))
         labels = (self.operation, self.provider, self.model, None, *server)
         for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
             if (tokens := values.count(known.get(key))) is not None:
-                recorder.record(metrics.TOKEN_USAGE, tokens, (*labels, token_type), context)
+                recorder.record(metrics.TOKEN_USAGE, tokens, (*labels, token_type), source)
 
 
 @guarded("Recording a nested model")
@@ -61,7 +61,7 @@ def record(call: "ModelCall", models: Iterable[Billed], at: int) -> None:
         if call._inherited is not None:
             nested.start(_beside(call), at).end(None, at)
         elif recorder := metrics.recorder():  # Another instrumentation has the call's span.
-            nested._measure(recorder, 0, contexts.EMPTY)
+            nested._measure(recorder, 0, None)
 
 
 def _beside(call: "ModelCall") -> Context:

@@ -2,8 +2,6 @@
 
 from typing import Any, overload
 
-from opentelemetry.context import Context
-
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.tracing import content, metrics, values
@@ -72,9 +70,9 @@ class ToolCall(Scope):
     def _conclude(self, ended_at: int) -> None:
         self._buffered[c.TOOL_STATUS] = _STATUS.get(self.status, self.status)
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         labels = (self.name, self._type, self._agent, self.error_type)
-        recorder.record(metrics.TOOL_DURATION, seconds, labels, context)
+        recorder.record(metrics.TOOL_DURATION, seconds, labels, source)
 
 
 class _DisabledToolCall(Disabled, ToolCall):

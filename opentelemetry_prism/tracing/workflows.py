@@ -2,8 +2,6 @@
 
 from typing import Any, overload
 
-from opentelemetry.context import Context
-
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism import settings
 from opentelemetry_prism.tracing import metrics, values
@@ -43,10 +41,10 @@ class Workflow(Run):
         self._buffered[c.WORKFLOW_STATUS] = self.status
         super()._conclude(ended_at)
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
-        recorder.record(metrics.WORKFLOW_DURATION, seconds, (self.workflow_id, self.status), context)
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
+        recorder.record(metrics.WORKFLOW_DURATION, seconds, (self.workflow_id, self.status), source)
         labels = (self.workflow_id, self.error_type)
-        recorder.record(metrics.INVOKE_WORKFLOW_DURATION, seconds, labels, context)
+        recorder.record(metrics.INVOKE_WORKFLOW_DURATION, seconds, labels, source)
 
 
 class Node(Scope):

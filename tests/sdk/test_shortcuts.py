@@ -4,9 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.context import Context
-from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, Histogram, MeterProvider
-from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMetricReader
-from opentelemetry.sdk.metrics.view import DropAggregation, View
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider, sampling
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -22,9 +19,7 @@ from opentelemetry.trace import (
 
 from opentelemetry_prism.sdk.compat import shortcuts
 from opentelemetry_prism.sdk.ids import PrivateIdGenerator
-from opentelemetry_prism.sdk.lean_points import LeanPoint
 from opentelemetry_prism.sdk.lean_spans import LeanTracer, lean
-from opentelemetry_prism.tracing.metrics import Point
 
 TRACE_ID = 0xABC
 LINKED = SpanContext(5, 6, False)
@@ -106,59 +101,3 @@ def test_lean_spans_equal_the_sdks(examples):
 def test_a_tracer_with_other_settings_is_left_as_it_is(options):
     tracer, _ = traced(**options)
     assert lean(tracer) is tracer
-
-
-def collected(reader):
-    data = reader.get_metrics_data()
-    return [
-        (
-            metric.name,
-            dict(point.attributes),
-            point.sum,
-            point.min,
-            point.max,
-            tuple(point.bucket_counts),
-            [(exemplar.value, exemplar.trace_id, exemplar.span_id) for exemplar in point.exemplars],
-        )
-        for resource in (data.resource_metrics if data else ())
-        for scope in resource.scope_metrics
-        if scope.scope.name == "scope"  # SDK 1.41 always measures itself too.
-        for metric in scope.metrics
-        for point in metric.data.data_points
-    ]
-
-
-SETUPS = {
-    "default": ({}, {}),
-    "delta": ({"preferred_temporality": {Histogram: AggregationTemporality.DELTA}}, {}),
-    "fewer labels": ({}, {"views": [View(instrument_name="time", attribute_keys={"model"})]}),
-    "two views": ({}, {"views": [View(instrument_name="time", name=name) for name in ("one", "two")]}),
-    "dropped": ({}, {"views": [View(instrument_name="time", aggregation=DropAggregation())]}),
-    "no exemplars": ({}, {"exemplar_filter": AlwaysOffExemplarFilter()}),
-}
-# One amount for each bucket, since the SDK picks at random among a bucket's exemplars.
-records = st.tuples(st.integers(0, 2), st.sampled_from([(0, 1), (7, 0), (60.5, 1), (300, None)]))
-
-
-@pytest.mark.parametrize("setup", SETUPS)
-@given(st.lists(st.lists(records, max_size=8), max_size=3))
-def test_lean_points_equal_the_sdks(setup, collections):
-    reading, providing = SETUPS[setup]
-    seen = {Point: [], LeanPoint: []}
-    for kind, found in seen.items():
-        readers = [InMemoryMetricReader(**reading), InMemoryMetricReader()]
-        provider = MeterProvider(readers, shutdown_on_exit=False, **providing)
-        instrument = provider.get_meter("scope").create_histogram("time")
-        points = [kind(instrument, {"model": "m", "port": port}) for port in range(3)]
-        for measurements in collections:
-            for which, (amount, flags) in measurements:
-                points[which].record(amount, Context() if flags is None else under(flags))
-            found.extend(map(collected, readers))
-    assert seen[Point] == seen[LeanPoint]
-
-
-def test_a_repeated_measurement_skips_the_sdks_search_only_where_that_was_checked():
-    provider = MeterProvider([InMemoryMetricReader()], shutdown_on_exit=False)
-    point = LeanPoint(provider.get_meter("scope").create_histogram("time"), {"model": "m"})
-    point.record(1, Context())
-    assert len(point._series or ()) == (1 if shortcuts.FIT else 0)

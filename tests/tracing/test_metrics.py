@@ -1,11 +1,12 @@
+import gc
 import itertools
+import weakref
 
-from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
 
 import opentelemetry_prism as prism
 from opentelemetry_prism import conventions
-from opentelemetry_prism.tracing import metrics
+from opentelemetry_prism.tracing import measurements, metrics
 
 
 def test_every_call_is_counted_with_units_and_buckets_even_when_not_sampled(seen):
@@ -47,7 +48,7 @@ def test_a_label_keeps_64_values_and_then_says_other(seen):
 def test_100_000_distinct_names_leave_series_and_tables_bounded(seen):
     recorder = metrics.recorder()
     for number in range(100_000):
-        recorder.record(metrics.TOOL_DURATION, 1, (f"tool {number}", None, None, None), Context())
+        recorder.record(metrics.TOOL_DURATION, 1, (f"tool {number}", None, None, None), None)
     points = seen.points("gen_ai.execute_tool.duration")
     assert (len(points), sum(point.count for point in points)) == (65, 100_000)
     assert len(recorder._series[metrics.TOOL_DURATION].cache) <= 4096
@@ -56,7 +57,7 @@ def test_100_000_distinct_names_leave_series_and_tables_bounded(seen):
 def test_combinations_of_labels_are_capped_and_token_totals_stay_true(seen):
     for provider, model in itertools.product(range(50), repeat=2):
         labels = ("chat", f"p{provider}", f"m{model}", None, None, None, "input")
-        metrics.recorder().record(metrics.TOKEN_USAGE, 2, labels, Context())
+        metrics.recorder().record(metrics.TOKEN_USAGE, 2, labels, None)
     points = seen.points("gen_ai.client.token.usage")
     assert len(points) == metrics.MAX_SERIES + 1
     assert sum(point.sum for point in points if point.attributes["gen_ai.token.type"] == "input") == 5000
@@ -67,3 +68,13 @@ def test_a_secret_or_a_lone_surrogate_never_becomes_a_label(seen):
     prism.model_call(f"{key} \ud800", "p").start().end()
     (point,) = seen.points("gen_ai.client.operation.duration")
     assert point.attributes["gen_ai.request.model"] == "*** ?"
+
+
+def test_a_waiting_measurement_keeps_neither_its_scope_nor_its_span(seen):
+    call = prism.model_call("m", "p").start()
+    span = weakref.ref(call.span)
+    call.end()
+    del call
+    gc.collect()
+    assert measurements._waiting
+    assert span() is None

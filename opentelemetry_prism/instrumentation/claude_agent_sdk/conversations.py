@@ -149,4 +149,4 @@ def _record_the_rest(spent: Spent, on_calls: Spent) -> None:
         if recorder and name in _TOKEN_TYPES and (rest := min(amount, left[name])):
             left[name] -= rest
             labels = (c.CHAT, PROVIDER, model, None, None, None, _TOKEN_TYPES[name])
-            recorder.record(metrics.TOKEN_USAGE, rest, labels, contexts.EMPTY)
+            recorder.record(metrics.TOKEN_USAGE, rest, labels, None)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from opentelemetry.context import Context
-
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.tracing import metrics
 from opentelemetry_prism.tracing.agents import Run
@@ -35,7 +33,7 @@ class _UntimedRun(Run):
         self._buffered[c.UNTIMED] = True
         super()._conclude(ended_at)
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         return None
 
 
