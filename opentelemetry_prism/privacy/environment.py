@@ -4,20 +4,22 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-_SECRET_WORD = re.compile(
+from opentelemetry_prism.privacy.patterns import pattern
+
+_SECRET_WORD = pattern(
     r"(?:API|ACCESS|SECRET|PRIVATE|LICENSE)?KEYS?|.*(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE)"
     r"|PASS|PWD|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|CREDENTIALS?|DSN|CONNECTIONSTRING"
 )
 # A name that ends so says where a secret is, or how it is used: SSH_AUTH_SOCK, API_KEY_HEADER.
-_ABOUT_A_SECRET = re.compile(
+_ABOUT_A_SECRET = pattern(
     r"FILE|PATH|DIR|SOCK|URL|URI|HOST|ENDPOINT|DOMAIN|NAME|TYPE|MODE|METHOD|PROVIDER|BACKEND|PREFIX"
     r"|REGION|MODEL|LIMIT|TTL|TIMEOUT|VERSION|ENABLED|USER|USERNAME"
 )
 # Headers that route data. Their values are often the service's or the project's own name.
-_ROUTING_HEADER = re.compile(
+_ROUTING_HEADER = pattern(
     r".*(?:dataset|project|service|name|tenant|orgid|environment|version|content-type|user-agent)", re.I
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,256}:([^\s/@]{1,512})@")
+_URL_PASSWORD = pattern(r"://[^\s/:@]{0,256}:([^\s/@]{1,512})@")
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Names that people chose, made safe to print in a terminal, a Markdown document or a page."""
 
-import re
 import unicodedata
+
+from opentelemetry_prism.privacy.patterns import pattern
 
 # Controls, format characters (the bidi ones among them), surrogates and private use.
 _HIDDEN_CATEGORIES = frozenset(("Cc", "Cf", "Cs", "Co"))
@@ -9,11 +10,11 @@ _HIDDEN_CATEGORIES = frozenset(("Cc", "Cf", "Cs", "Co"))
 _MARKUP = frozenset("<>[]{}`~|\\")
 _JOINERS = "\u200c\u200d"
 # Persian and Indic spelling need a joiner between two letters. Elsewhere it only hides a difference.
-_STRAY_JOINER = re.compile(rf"(?<![^\x00-\x7f])[{_JOINERS}]|[{_JOINERS}](?![^\x00-\x7f])")
-_JOINER_RUN = re.compile(rf"([{_JOINERS}])[{_JOINERS}]+")
+_STRAY_JOINER = pattern(rf"(?<![^\x00-\x7f])[{_JOINERS}]|[{_JOINERS}](?![^\x00-\x7f])")
+_JOINER_RUN = pattern(rf"([{_JOINERS}])[{_JOINERS}]+")
 _ELLIPSIS = "\u2026"
 _READ_AHEAD = 1024
-_ID = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}")
+_ID = pattern(r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}")
 
 
 def clean_label(text: str, limit: int = 80) -> str:

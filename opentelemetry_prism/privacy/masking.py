@@ -8,6 +8,7 @@ from typing import Any
 
 from opentelemetry_prism.guard import notice
 from opentelemetry_prism.privacy.environment import secrets_in
+from opentelemetry_prism.privacy.patterns import pattern
 
 MASK = "***"
 
@@ -16,12 +17,12 @@ _MAX_SECRETS = 1024
 _MAX_MEMO_ENTRIES = 4096
 _MAX_MEMO_LENGTH = 128
 _MAX_DEPTH = 32
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = pattern(
     r"password|postgres(?:ql)?|changeme|disabled|required|optional|undefined|localhost|anthropic|lm-?studio"
     r"|placeholder|not[-_ ]?(?:needed|used|required)|\d{1,11}|(.)\1*",
     re.I,
 )
-_AUTH_SCHEME = re.compile(r"(?:bearer|basic|token|api-?key|api-token) +", re.I)
+_AUTH_SCHEME = pattern(r"(?:bearer|basic|token|api-?key|api-token) +", re.I)
 
 
 def _word(prefix: str, rest: str) -> str:
@@ -34,7 +35,7 @@ def _word(prefix: str, rest: str) -> str:
 
 # Each shape either consumes the run that it scans or scans a bounded one, which keeps the time linear.
 # A group marks the secret part of a match that has more in it.
-_SHAPES = re.compile(
+_SHAPES = pattern(
     "|".join(
         (
             _word("sk-", r"[\w-]{20,}"),

@@ -5,14 +5,16 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from opentelemetry_prism.privacy.patterns import pattern
+
 # Stands for span and event names in OTEL_PRISM_ALLOW_ATTRIBUTES, and among the dropped keys.
 NAME_KEY = "span.name"
 WITHHELD = "withheld"
 
-_IDENTIFIER = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_KEY = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
-_KEY_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_CONTENT = re.compile(
+_IDENTIFIER = pattern(r"[A-Za-z0-9_.:-]{1,64}")
+_KEY = pattern(r"[A-Za-z0-9_.:/-]{1,128}")
+_KEY_WORD = pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CONTENT = pattern(
     r".*(?:prompt|content|message|instruction|completion|input|output|argument|result|question|answer|quer[yi]"
     r"|document|payload|transcript|thought|thinking|reasoning|summar|descri|snippet|secret|passw|credential).*"
     r"|(?:text|arg|kwarg|param|parameter|msg|doc|chunk|header|cookie|command|cmd|comment|note|title|email|phone"
@@ -20,19 +22,19 @@ _CONTENT = re.compile(
     r"|body|reply|replies|history|memory|memories|metadata|stdin|stdout|stderr|sql|raw"
 )
 # These hold content as a key's last word, and group settings anywhere else: `acme.request.seed`.
-_CONTENT_AT_THE_END = re.compile(
+_CONTENT_AT_THE_END = pattern(
     r"(?:request|response|value|context|state|task|goal|plan|user|system|token|key|search|error|detail"
     r"|conversation|chat|observation|return|line|word|term|keyword)s?|data|json|in|out|req|res|resp"
 )
 _COUNTS = frozenset(("tokens", "count", "length", "len", "size", "bytes", "chars", "ms", "duration", "cost"))
-_ABOUT_CONTENT = re.compile(r"(?:message|prompt|completion|document|content) (?:id|type|role|version)")
+_ABOUT_CONTENT = pattern(r"(?:message|prompt|completion|document|content) (?:id|type|role|version)")
 
 _NAME_WORD = r"[\w.:/@*<>{}()\[\]#-]{1,128}"
-_SHORT_NAME = re.compile(rf"(?:{_NAME_WORD}(?: {_NAME_WORD})?)?", re.ASCII)
-_NAME = re.compile(rf" *(?:{_NAME_WORD}(?: +|\Z)){{0,4}}")
-_VERB = re.compile(r"[a-z][A-Za-z0-9_./-]{0,63}(?=:? )")
+_SHORT_NAME = pattern(rf"(?:{_NAME_WORD}(?: {_NAME_WORD})?)?", re.ASCII)
+_NAME = pattern(rf" *(?:{_NAME_WORD}(?: +|\Z)){{0,4}}")
+_VERB = pattern(r"[a-z][A-Za-z0-9_./-]{0,63}(?=:? )")
 _MAX_NAME = 512
-_PLAIN_SEGMENT = re.compile(r"[a-z][A-Za-z_-]{0,31}[0-9]{0,2}")
+_PLAIN_SEGMENT = pattern(r"[a-z][A-Za-z_-]{0,31}[0-9]{0,2}")
 _MAX_SEGMENTS = 5
 
 

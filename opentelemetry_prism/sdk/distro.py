@@ -1,6 +1,7 @@
 """The entry points through which `opentelemetry-instrument` finds us."""
 
 import os
+from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -27,7 +28,17 @@ class PrismDistro(BaseDistro):
         if not settings.current().disabled and "*" not in settings.items(
             "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
         ):
+            if entry_point.name.startswith(f"{_NAME}_"):
+                _remember_requirements(entry_point.dist)
             super().load_instrumentor(entry_point, **kwargs)
+
+
+def _remember_requirements(ours: Any) -> None:
+    """The loader asks for them twice for each of our integrations, and each time our metadata is parsed."""
+    kind = type(ours)
+    if isinstance(getattr(kind, "requires", None), property):
+        with suppress(TypeError):  # The class of a frozen app's distribution may not allow this.
+            ours.__class__ = type(kind.__name__, (kind,), {"requires": ours.requires})
 
 
 class PrismConfigurator:
