@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import earlier
 from benchmarks.journals import environment
-from benchmarks.peers.__main__ import interleaved
+from benchmarks.peers.timing import interleaved
 from benchmarks.sink import sink
 
 ROUNDS = 60

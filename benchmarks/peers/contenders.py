@@ -1,9 +1,12 @@
 """Who is measured, each in an environment of its own."""
 
+import argparse
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field, replace
+from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks import earlier
@@ -23,6 +26,7 @@ _APART = {
     "all": tuple(f"{row.name}>={row.floor}" for row in _ROWS if row.name != "sentence-transformers"),
 }
 _OPENINFERENCE_APART = {"bedrock": ("bedrock",), "crewai": ("crewai", "openai")}
+_FUTURE_SDK = "1.99.0"
 _STOCK = ("opentelemetry-distro", "opentelemetry-exporter-otlp-proto-http")
 # Content off, and nothing sent to a library's makers.
 _SWITCHES = {
@@ -41,6 +45,10 @@ _SWITCHES = {
 }
 
 
+class UnfitError(Exception):
+    """A contender cannot be installed, or does not trace the work."""
+
+
 @dataclass(frozen=True)
 class Contender:
     """`modules` has, for each library that it traces, how its instrumentors' entry points begin.
@@ -54,10 +62,25 @@ class Contender:
     folder: str = ""
     commit: str = ""
     frameworks: tuple[str, ...] = _FRAMEWORKS
+    # The release of the SDK, such as 1.34. With none, the newest that the packages allow.
+    sdk: str = ""
+    future_sdk: bool = False
 
     @property
     def bin(self) -> Path:
-        return _ENVIRONMENTS / (self.folder or self.name) / "bin"
+        group = (f"sdk-{self.sdk}" if self.sdk else "", "future-sdk" if self.future_sdk else "")
+        return _ENVIRONMENTS.joinpath(*group, self.folder or self.name, "bin")
+
+    @property
+    def _site(self) -> Path:
+        return next(self.bin.parent.glob("lib/*/site-packages"))
+
+    def versions(self) -> dict[str, str]:
+        """Of the SDK, the traced libraries and the tracer's own packages, once they are installed."""
+        own = (package for package in self.packages if package not in _STOCK)
+        names = [re.split("[<>=]", each)[0] for each in ("opentelemetry-sdk", *self.frameworks, *own)]
+        installed = {each.name: each.version for each in distributions(path=[str(self._site)])}
+        return {name: installed[name] for name in names if name in installed}
 
     def with_library(self, library: str) -> "Contender":
         """This contender, in the environment that has the library."""
@@ -72,8 +95,26 @@ class Contender:
                 raise SystemExit("This benchmark builds its environments with uv: pip install uv")
             subprocess.run([uv, "venv", "--quiet", "--clear", self.bin.parent], check=True)
             install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", self.bin.parent]
-            subprocess.run([*install, *self.frameworks, *self.packages], check=True)
+            pin = [f"opentelemetry-sdk=={self.sdk}.*"] if self.sdk else []
+            wanted = [*self.frameworks, *self.packages, *pin]
+            result = subprocess.run([*install, *wanted], capture_output=True, text=True)
+            if pin and "No solution found" in result.stderr:
+                raise UnfitError(f"no release of it installs with SDK {self.sdk}")
+            if result.returncode:
+                raise SystemExit(result.stderr)
+            if self.future_sdk:
+                self._renumber_sdk()
             done.touch()
+
+    def _renumber_sdk(self) -> None:
+        """In the modules and the metadata of the SDK and its API."""
+        now = self.versions()["opentelemetry-sdk"]
+        modules = ("opentelemetry/version/__init__.py", "opentelemetry/sdk/version/__init__.py")
+        records = (f"opentelemetry_{part}-{now}.dist-info/METADATA" for part in ("api", "sdk"))
+        for path in (self._site / name for name in (*modules, *records)):
+            text = path.read_text(encoding="utf-8")
+            path.unlink()  # It may be a link to uv's cache.
+            path.write_text(text.replace(now, _FUTURE_SDK), encoding="utf-8")
 
     def variables(self, journal: Path, url: str) -> dict[str, str]:
         own = {"PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}", "LANGSMITH_ENDPOINT": url}
@@ -81,6 +122,13 @@ class Contender:
             own |= earlier.variables(self.commit)
             own["OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"] = ",".join(earlier.later_instrumentors(self.commit))
         return environment(journal, url, **_SWITCHES, **own)
+
+
+def add_sdk_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sdk", default="", metavar="1.N", help="Measure on that release of the SDK.")
+    parser.add_argument(
+        "--future-sdk", action="store_true", help=f"Give Prism an SDK that calls itself {_FUTURE_SDK}."
+    )
 
 
 def _family(name: str, package: str, module: str) -> Contender:
@@ -104,11 +152,12 @@ BASELINE = Contender("baseline", _STOCK, _NOTHING)
 NOISE = Contender("baseline again", _STOCK, _NOTHING, folder="baseline")
 FLOOR = Contender("SDK floor", _STOCK, dict.fromkeys(LIBRARIES, "floor"), folder="baseline")
 OURS = Contender("prism", ("--editable", str(ROOT)), dict.fromkeys(LIBRARIES, "opentelemetry_prism"))
+OFFICIAL = _family("official", "opentelemetry-instrumentation-genai", "opentelemetry.instrumentation.genai")
 PEERS = (
-    _family("official", "opentelemetry-instrumentation-genai", "opentelemetry.instrumentation.genai"),
+    OFFICIAL,
     _family("OpenInference", "openinference-instrumentation", "openinference.instrumentation"),
     _family("OpenLLMetry", "opentelemetry-instrumentation", "opentelemetry.instrumentation"),
     # It traces LangGraph only through LangSmith's client.
-    Contender("Logfire", ("logfire>=6",), {"openai": "logfire", "agents": "logfire"}),
+    Contender("Logfire", ("logfire",), {"openai": "logfire", "agents": "logfire"}),
 )
 PEERS_APART = tuple(_openinference(library, parts) for library, parts in _OPENINFERENCE_APART.items())
