@@ -66,8 +66,7 @@ def load() -> Settings:
         "no_content",
     )
     return Settings(
-        # The specification, and the SDK with it, knows no other spelling than "true".
-        disabled=choice("OTEL_SDK_DISABLED", {"true": True, "false": False}, "false"),
+        disabled=is_disabled(),
         directory=path("OTEL_PRISM_DIR") if text("OTEL_PRISM_DIR") else _state_directory(),
         journal_max_bytes=integer("OTEL_PRISM_JOURNAL_MAX_BYTES", 268_435_456, minimum=_MIN_JOURNAL_BYTES),
         retention=number("OTEL_PRISM_RETENTION_HOURS", 168, minimum=0.0001) * 3600,
@@ -100,6 +99,11 @@ def current() -> Settings:
 
 def prices_path() -> Path | None:
     return path("OTEL_PRISM_PRICES")
+
+
+def is_disabled() -> bool:
+    """The specification, and the SDK with it, knows no other spelling than "true"."""
+    return choice("OTEL_SDK_DISABLED", {"true": True, "false": False}, "false")
 
 
 def text(name: str) -> str | None:

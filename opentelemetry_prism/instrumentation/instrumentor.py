@@ -50,7 +50,7 @@ class LibraryInstrumentor(BaseInstrumentor):
         return (self.requirement,)
 
     def instrument(self, **kwargs: Any) -> None:
-        if not self.is_instrumented_by_opentelemetry and not settings.load().disabled:
+        if not self.is_instrumented_by_opentelemetry and not settings.is_disabled():
             # The patches' targets are the test, not the version.
             super().instrument(**kwargs | {"skip_dep_check": True})
 

@@ -88,11 +88,13 @@ class OwnHistograms:
 
     def attach(self, provider: MeterProvider) -> None:
         """A reader calls no exporter while the SDK has no data, so it gets a series that `merged` removes."""
-        provider.get_meter(__name__).create_up_down_counter(c.COLLECTION_HOOK).add(0)
+        self._marker = provider.get_meter(__name__).create_up_down_counter(c.COLLECTION_HOOK)
 
     def point(
         self, histogram: metrics.Histogram, instrument: metrics.Instrument, labels: metrics.Labels
     ) -> metrics.Point:
+        if not self._made_at and not self.has_other_readers:
+            self._marker.add(0)
         self._made_at.setdefault(histogram, time.time_ns())
         point = _OwnPoint(histogram, instrument, labels)
         point.owner = self

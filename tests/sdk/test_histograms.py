@@ -35,7 +35,7 @@ class Pipeline:
     def collect(self):
         """Each point of our scope, by its metric and labels."""
         data = self._reader.get_metrics_data()
-        data = self.histograms.merged(data) if self.histograms else data
+        data = self.histograms.merged(data) if data and self.histograms else data
         entries = data.resource_metrics[0].scope_metrics if data else []
         # SDK 1.41 always measures itself too.
         entries = [entry for entry in entries if entry.scope.name.startswith("opentelemetry_prism")]
