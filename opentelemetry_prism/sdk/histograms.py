@@ -111,7 +111,7 @@ class OwnHistograms:
             elif entry.scope.name != __name__:
                 scopes.append(entry)
         if ours:
-            scopes.append(ScopeMetrics(_SCOPE, ours, _SCOPE.schema_url))
+            scopes.append(ScopeMetrics(_SCOPE, ours, schema_url=""))
         return MetricsData([replace(resource, scope_metrics=scopes)]) if scopes else None
 
     def _collect(self) -> list[Metric]:

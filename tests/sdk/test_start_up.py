@@ -33,6 +33,18 @@ def test_nothing_heavy_is_imported_at_start(https, instrument):
     assert run_app(source, instrument=instrument).stdout == "set()\n"
 
 
+def test_our_metadata_is_not_parsed_again_for_each_integration(tmp_path):
+    source = """
+import re, sys
+from opentelemetry.instrumentation.auto_instrumentation import initialize
+opened = []
+sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
+initialize()
+print(sum(bool(re.search("opentelemetry_prism-.*METADATA", path)) for path in opened))
+"""
+    assert 1 <= int(run_app(source, instrument=False, PYTHONPATH=tmp_path).stdout) <= 5
+
+
 @pytest.mark.parametrize(
     "before",
     ["", AWAIT_SENDER, FLUSH + FORK, AWAIT_SENDER + FORK],

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
 from opentelemetry_prism import conventions as c
@@ -52,7 +51,7 @@ class ServedTool(ToolCall):
         _, attributes = super()._describe(parent)
         return span_name(c.MCP_CALL_TOOL, self.name), attributes
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         # A caller in this process measures the call itself. One that is asked for input calls again.
         if not self._caller_is_local and self.status != c.SUSPENDED:
-            super()._measure(recorder, seconds, context)
+            super()._measure(recorder, seconds, source)
