@@ -1,10 +1,11 @@
 """One call into a framework, with a scope current for its length."""
 
 from collections.abc import Callable
+from functools import partial
 from types import TracebackType
 from typing import Any, Generic, TypeVar
 
-from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.guard import report
 from opentelemetry_prism.tracing.scopes import Scope
 
 S = TypeVar("S", bound=Scope)
@@ -28,7 +29,7 @@ class Call(Generic[S]):
     def __enter__(self) -> Callable[[Any], object]:
         self.scope.__enter__()
         _read(self.begin)
-        return lambda result: _read(self.observe, result)
+        return partial(_read, self.observe)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -37,6 +38,8 @@ class Call(Generic[S]):
         self.scope.__exit__(kind, error, trace)
 
 
-@guarded("Reading a framework's call")
 def _read(reader: Callable[..., None], *facts: object) -> None:
-    reader(*facts)
+    try:
+        reader(*facts)
+    except Exception as error:  # noqa: BLE001
+        report("Reading a framework's call", error)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.guard import report
 from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 from opentelemetry_prism.tracing import content
 
@@ -89,23 +89,40 @@ class DirectPatch(Patch):
 
 
 @dataclass(frozen=True, slots=True)
-class ContentPatch(Patch):
-    """A patch that is passed by, at almost no cost, while nothing consumes content."""
+class OccasionalPatch(Patch):
+    """Passed by, at almost no cost, while `condition` is an empty collection or a function that says no."""
+
+    condition: Any
 
     def _wrap(self, original: Any, armed: Any) -> Any:
-        return FunctionWrapper(original, self.wrapper, lambda: bool(armed) and content.enabled())
+        def wrapper(wrapped: Callable[..., Any], instance: Any, args: Arguments, kwargs: Keywords) -> Any:
+            return self.wrapper(wrapped, instance, args, kwargs) if armed else wrapped(*args, **kwargs)
+
+        return FunctionWrapper(original, wrapper, self.condition)
+
+
+def only_while(condition: object, *patches: Patch) -> list[Patch]:
+    return [OccasionalPatch(patch.module, patch.name, patch.wrapper, condition) for patch in patches]
 
 
 def for_content(*patches: Patch) -> list[Patch]:
-    return [ContentPatch(patch.module, patch.name, patch.wrapper) for patch in patches]
+    return only_while(content.enabled, *patches)
+
+
+def as_method(patch: Patch) -> Patch:
+    return MethodPatch(patch.module, patch.name, patch.wrapper)
 
 
 def around(module: str, sync_name: str, async_name: str, opener: StepOpener) -> tuple[Patch, Patch]:
     """Patches a method and its async twin with one piece of logic. An opener that gives None skips a call."""
-    open_step = guarded(f"tracing {sync_name}")(opener)
+    stage = f"tracing {sync_name}"
 
     def call(wrapped: Callable[..., Any], instance: Any, args: Arguments, kwargs: Keywords) -> Any:
-        step = open_step(instance, args, kwargs)
+        try:
+            step = opener(instance, args, kwargs)
+        except Exception as error:  # noqa: BLE001
+            step = None
+            report(stage, error)
         if step is None:
             return wrapped(*args, **kwargs)
         with step as observe:
@@ -116,7 +133,11 @@ def around(module: str, sync_name: str, async_name: str, opener: StepOpener) -> 
     async def call_async(
         wrapped: Callable[..., Any], instance: Any, args: Arguments, kwargs: Keywords
     ) -> Any:
-        step = open_step(instance, args, kwargs)
+        try:
+            step = opener(instance, args, kwargs)
+        except Exception as error:  # noqa: BLE001
+            step = None
+            report(stage, error)
         if step is None:
             return await wrapped(*args, **kwargs)
         with step as observe:

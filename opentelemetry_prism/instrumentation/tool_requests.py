@@ -7,13 +7,13 @@ the request has a span whose status is the answer's. A tool that runs several ti
 import time
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, cast
+from typing import Any
 
 from opentelemetry.context import Context, create_key
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import guarded
-from opentelemetry_prism.tracing import contexts, outcomes, values
+from opentelemetry_prism.tracing import content, contexts, outcomes, values
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.tools import ToolCall
 
@@ -34,7 +34,7 @@ class ToolRun(ToolCall):
     def end(self, error: BaseException | str | None = None, end_time: int | None = None) -> None:
         request = self._request
         if request is not None and end_time is None and self.status is None:
-            status = outcomes.classify(error)[0]
+            status = c.SUCCEEDED if error is None else outcomes.classify(error)[0]
             if status in (c.SUCCEEDED, c.CANCELLED):
                 self._held = (status, time.time_ns())
                 if not request.is_open:
@@ -55,12 +55,13 @@ class ToolRun(ToolCall):
 
     def _finish(self, error: BaseException | str | None, end_time: int | None) -> None:
         result, self._result, self._request = self._result, None, None
-        super().set_result(result)
+        if content.enabled():
+            super().set_result(result)
         super().end(error, end_time)
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
         inherited = dict(context if isinstance(context, Context) else contexts.current())
-        request = cast("ToolRequest | None", inherited.get(_REQUEST))
+        request: Any = inherited.get(_REQUEST)
         name, call_id, tool_type = self._arguments
         if request is not None and request.is_open and request.is_for(name, call_id):
             # Tools that this one calls are no part of the request.
@@ -90,8 +91,8 @@ class ToolRequest:
     def read(self, result: Any) -> None:
         """The framework's handling has returned this."""
 
-    def answer(self, content: object, *, is_error: bool) -> None:
-        self._answer, self._is_error = content, is_error
+    def answer(self, result: object, *, is_error: bool) -> None:
+        self._answer, self._is_error = result, is_error
 
     def is_for(self, name: str | None, call_id: str | None) -> bool:
         return name == self.name if call_id is None else call_id == self.call_id

@@ -119,7 +119,7 @@ class Run(Scope):
         if retry and self._turn and given is None:
             run_id, turn = _last_turn.get()
             return turn if run_id == self.id else self._turn
-        turn = self._turn = self._next_turn(given)
+        turn = self._turn = next(self._turns) if given is None else self._next_turn(given)
         _last_turn.set((self.id, turn))
         return turn
 
@@ -187,7 +187,7 @@ class Run(Scope):
         self._buffered[c.RUN_STATUS] = self.status
         if self._deterministic:
             self._buffered[c.DETERMINISTIC_TURNS] = self._deterministic
-        while child := self._pop_child(newest=True):
+        while self._children and (child := self._pop_child(newest=True)):
             if self.status != c.SUCCEEDED:
                 child._decide(c.SUSPENDED if self.status == c.SUSPENDED else c.CANCELLED)
                 child.end(None, ended_at)

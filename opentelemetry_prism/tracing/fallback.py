@@ -1,7 +1,7 @@
 """A framework's model call, which gets a span only if no traced client beneath it makes one."""
 
 import time
-from typing import Any, cast
+from typing import Any
 
 from opentelemetry.context import Context
 
@@ -45,12 +45,12 @@ class FallbackCall(ModelCall):
         return self
 
     def end(self, error: BaseException | str | None = None, end_time: int | None = None) -> None:
-        if self.is_open:
+        if self.is_open and not self.covered:
             self.open_now()
         if self._inherited is not None:
             super().end(error, end_time)
         else:
-            self.is_open, self._held = False, []
+            self.is_open, self._place, self._held = False, None, []
             self._steps.clear()
             if self.run is not None:
                 self.run.release(self)
@@ -62,17 +62,19 @@ class FallbackCall(ModelCall):
     def context(self) -> Context | None:
         if self._inherited is not None or self._place is None:
             return super().context
-        return cast("Context", {**self._place, contexts.FALLBACK: self})
+        return {**self._place, contexts.FALLBACK: self}  # type: ignore[return-value]
 
     def yield_to(self, scope: Scope) -> None:
-        if isinstance(scope, ModelCall) and _embeds(scope) == _embeds(self):
+        embeds = self._arguments[2] == c.EMBEDDINGS
+        if isinstance(scope, ModelCall) and embeds == (scope._arguments[2] == c.EMBEDDINGS):
             self.covered = self._inherited is None
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
         place = dict(context if isinstance(context, Context) else contexts.current())
         place.pop(contexts.BLOCK, None)
-        contexts.cover_fallback(place, self)
-        parent = cast("Scope | None", place.get(contexts.SCOPE))
+        if contexts.FALLBACK in place:
+            contexts.cover_fallback(place, self)
+        parent: Any = place.get(contexts.SCOPE)
         self.run = parent._run_of_children() if parent else None
         self._place, self._started_at = Context(place), values.count(start_time) or time.time_ns()
         self._held = []
@@ -86,7 +88,3 @@ class FallbackCall(ModelCall):
         elif self.is_open and not self.covered and content.enabled():
             # Frameworks go on appending to their lists of messages.
             self._held.append((kind, list(value) if type(value) is list else value))
-
-
-def _embeds(call: ModelCall) -> bool:
-    return call._arguments[2] == c.EMBEDDINGS

@@ -76,10 +76,9 @@ class ModelCall(Scope):
     ) -> None:
         """Input includes cache reads and writes, and output includes reasoning. A later count replaces."""
         if self._steps:
-            given = (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens)
-            for key, value in zip(c.USAGE, given, strict=True):
-                if value is not None and (tokens := values.count(value)) is not None:
-                    self._buffered[key] = tokens
+            self._keep_usage(
+                input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
+            )
 
     @guarded("Recording a cost")
     def set_cost(self, amount: float | None, currency: str = "USD") -> None:
@@ -91,13 +90,7 @@ class ModelCall(Scope):
         self, model: str | None = None, id: str | None = None, finish_reasons: Sequence[str] | None = None
     ) -> None:
         if self._steps:
-            reasons = finish_reasons if isinstance(finish_reasons, (list, tuple)) else (finish_reasons,)
-            if answered_by := values.text(model):
-                self._buffered[c.RESPONSE_MODEL] = answered_by
-            if response_id := values.text(id):
-                self._buffered[c.RESPONSE_ID] = response_id
-            if known := tuple(filter(None, map(values.text, reasons))):
-                self._buffered[c.FINISH_REASONS] = known
+            self._keep_response(model, id, finish_reasons)
 
     def first_chunk(self) -> None:
         """Output has begun to arrive. Later calls change nothing."""
@@ -116,6 +109,20 @@ class ModelCall(Scope):
     def set_reply(self, messages: object) -> None:
         self._publish(content.Kind.REPLY, messages)
 
+    def _keep_usage(self, *counts: object) -> None:
+        for key, value in zip(c.USAGE, counts, strict=True):
+            if value is not None and (tokens := values.count(value)) is not None:
+                self._buffered[key] = tokens
+
+    def _keep_response(self, model: object, id: object, finish_reasons: object) -> None:
+        reasons = finish_reasons if isinstance(finish_reasons, (list, tuple)) else (finish_reasons,)
+        if answered_by := values.text(model):
+            self._buffered[c.RESPONSE_MODEL] = answered_by
+        if response_id := values.text(id):
+            self._buffered[c.RESPONSE_ID] = response_id
+        if known := tuple(filter(None, map(values.text, reasons))):
+            self._buffered[c.FINISH_REASONS] = known
+
     def _for_call(self, function_name: str | None) -> "ModelCall":
         model, provider, operation, attempt, turn = self._arguments
         return ModelCall(
@@ -123,7 +130,7 @@ class ModelCall(Scope):
         )
 
     def _start(self, context: Context | None, start_time: int | None) -> None:
-        if retries.is_pending():
+        if (tried := retries.current()) is not None and tried.failure is not None:
             context = self._as_retry(context if isinstance(context, Context) else contexts.current())
         super()._start(context, start_time)
 
@@ -155,16 +162,16 @@ class ModelCall(Scope):
         self.model, self.provider = values.text(model), values.text(provider)
         self.operation = values.text(operation) or c.CHAT
         attempt = values.count(attempt) or None
+        if turn is not None:
+            turn = values.count(turn)
         embeds = self.operation == c.EMBEDDINGS
         if isinstance(parent, ModelCall) and parent.is_open and embeds == (parent.operation == c.EMBEDDINGS):
             parent._is_wrapper = True
             self.wrappers, self.turn = (parent, *parent.wrappers), parent.turn
         elif self.run is not None and not embeds:
-            self.turn = self.run.take_turn(
-                retry=attempt is not None and attempt > 1, given=values.count(turn)
-            )
+            self.turn = self.run.take_turn(retry=attempt is not None and attempt > 1, given=turn)
         elif not embeds:
-            self.turn = values.count(turn)
+            self.turn = turn
         first = self.follows.first if self.follows and self.run is None and not self.wrappers else None
         return span_name(self.operation, self.model), {
             c.OPERATION: self.operation,

@@ -1,10 +1,10 @@
 """From a run's id to its trace, for the newest runs of this process."""
 
-import contextlib
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakValueDictionary
 
 from opentelemetry.trace import SpanContext, format_trace_id
 
@@ -28,7 +28,7 @@ class Reference(NamedTuple):
 _limit = 1024
 _newest: OrderedDict[str, Reference] = OrderedDict()
 # A long run is still found after its sub-agents have pushed it out of the newest.
-_open: "WeakValueDictionary[str, Run]" = WeakValueDictionary()
+_open: dict[str, "weakref.ref[Run]"] = {}
 _listeners: list[Listener] = []
 
 
@@ -44,14 +44,15 @@ def find(run_id: str) -> Reference | None:
 
 
 def open_run(run_id: str) -> "Run | None":
-    return _open.get(run_id)
+    held = _open.get(run_id)
+    return None if held is None else held()
 
 
 def remember(run: "Run", stamp: contexts.Stamp) -> None:
     span_context = run.span.get_span_context()
     if not span_context.is_valid:
         return
-    _open[run.id] = run
+    _open[run.id] = weakref.ref(run, partial(_forget, run.id))
     _newest.pop(run.id, None)  # A run that resumes under its id is the newest again.
     _newest[run.id] = Reference(span_context, stamp)
     _trim()
@@ -61,7 +62,7 @@ def remember(run: "Run", stamp: contexts.Stamp) -> None:
 
 
 def note_ending(run: "Run") -> None:
-    if _open.get(run.id) is run:
+    if (held := _open.get(run.id)) is not None and held() is run:
         _open.pop(run.id, None)
 
 
@@ -81,7 +82,14 @@ def keep(limit: object) -> None:
         notice(f"max_trace_references must be a whole number from 0 to {MAX_REFERENCES}. Using {_limit}.")
 
 
+def _forget(run_id: str, dropped: "weakref.ref[Run]") -> None:
+    if _open.get(run_id) is dropped:
+        _open.pop(run_id, None)
+
+
 def _trim() -> None:
-    while len(_newest) > _limit:
-        with contextlib.suppress(KeyError):  # Another thread took the last one.
+    try:
+        while len(_newest) > _limit:
             _newest.popitem(last=False)
+    except KeyError:
+        pass  # Another thread took the last one.

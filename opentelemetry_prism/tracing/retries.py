@@ -57,6 +57,7 @@ class Retries:
 
 
 _current: ContextVar[Retries | None] = ContextVar("prism_retries", default=None)
+current = _current.get
 
 
 def note(failure: Failure) -> None:
@@ -64,11 +65,6 @@ def note(failure: Failure) -> None:
     if retries is None or not retries.is_open:
         _current.set(retries := Retries())
     retries.failure = failure
-
-
-def is_pending() -> bool:
-    retries = _current.get()
-    return retries is not None and retries.failure is not None
 
 
 def follow(place: tuple[int, bool], model: str | None, attempt: int | None) -> Failure | None:

@@ -89,13 +89,19 @@ def _run(function: _Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def _submit(submit: _Function, pool: object, /, *args: Any, **kwargs: Any) -> Any:
     carried = bool(get_current())
-    # An interpreter pool pickles its work, and a context cannot be pickled.
-    if args and not any(kind.__name__ == "InterpreterPoolExecutor" for kind in type(pool).__mro__):
+    kind: Any = type(pool)
+    if args and not _pickles_its_work(kind):
         args = (_in_current_context(args[0]) if carried else functools.partial(_run, args[0]), *args[1:])
     if not carried:
         return submit(pool, *args, **kwargs)
     # With no context to inherit, a worker that this call starts is not tied to the submitter.
     return _run_in(contexts.EMPTY, submit, pool, *args, **kwargs)
+
+
+@functools.lru_cache(32)
+def _pickles_its_work(pool: type) -> bool:
+    """A context cannot be pickled."""
+    return any(kind.__name__ == "InterpreterPoolExecutor" for kind in pool.__mro__)
 
 
 def _in_current_context(work: _Function) -> _Function:

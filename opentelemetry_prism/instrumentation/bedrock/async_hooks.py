@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry_prism.instrumentation.bedrock import calls, responses
 from opentelemetry_prism.instrumentation.clients import other_instrumentors
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, ContentPatch, Keywords, Patch
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, for_content
 from opentelemetry_prism.tracing.retries import Retries
 
 # The official instrumentation of aiobotocore records nothing of a model call.
@@ -40,5 +40,5 @@ FEATURES = (
             Patch("aiobotocore.endpoint", "AioEndpoint._do_get_response", _send),
         ),
     ),
-    Feature(None, [ContentPatch("aiobotocore.endpoint", "AioEndpoint._send_request", _retrying)]),
+    Feature(None, for_content(Patch("aiobotocore.endpoint", "AioEndpoint._send_request", _retrying))),
 )

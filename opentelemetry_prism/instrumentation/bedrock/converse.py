@@ -40,7 +40,6 @@ class ConverseReader(Reader):
     def __init__(self, keeps_content: bool) -> None:
         super().__init__(keeps_content)
         self._usage: Json = {}
-        self._charges: set[str] = set()
         self._content: list[Json] = []
         # A stream's blocks by index: what kind each is, the tool that it calls, and its pieces of text.
         self._drafts: dict[tuple[int | None, str], tuple[Json, list[str]]] = {}

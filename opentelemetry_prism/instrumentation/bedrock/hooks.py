@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry_prism.instrumentation.bedrock import calls, official, responses
 from opentelemetry_prism.instrumentation.features import Feature
-from opentelemetry_prism.instrumentation.patches import Arguments, ContentPatch, Keywords, MethodPatch
+from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, MethodPatch, Patch, for_content
 from opentelemetry_prism.tracing.retries import Retries
 
 
@@ -36,5 +36,5 @@ FEATURES = (
             MethodPatch("botocore.endpoint", "Endpoint._do_get_response", _send),
         ),
     ),
-    Feature(None, [ContentPatch("botocore.endpoint", "Endpoint._send_request", _retrying)]),
+    Feature(None, for_content(Patch("botocore.endpoint", "Endpoint._send_request", _retrying))),
 )

@@ -12,7 +12,7 @@ from opentelemetry.context import Context, get_current
 from opentelemetry.instrumentation.utils import is_instrumentation_enabled
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.guard import Guard, guarded, notice, report
+from opentelemetry_prism.guard import Guard, notice, report
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients import headers, other_instrumentors
 from opentelemetry_prism.instrumentation.clients.proxies import WatchedBody
@@ -23,6 +23,7 @@ from opentelemetry_prism.tracing.model_calls import ModelCall
 from opentelemetry_prism.tracing.scopes import current_scope
 
 _READING_CONTENT = Guard("Reading a model call's content")
+_READING = "Reading a model's response"
 DEFAULT_PORTS = {"https": 443, "http": 80}
 
 # The attempts whose response is still being read, by the response's id(). Nothing here keeps a response
@@ -33,7 +34,10 @@ if hasattr(os, "register_at_fork"):
 
 
 class Attempt(ModelCall):
-    """A model call that a reader fills in. However it comes to end, what was read by then is recorded."""
+    """A model call that a reader fills in. However it comes to end, what was read by then is recorded.
+
+    Its guards are written out, since they run for each call or each chunk.
+    """
 
     reader: Reader
     streams = False
@@ -43,27 +47,24 @@ class Attempt(ModelCall):
     _response_id = 0
     _last_seen = 0
 
-    @guarded("Reading a model's response")
     def receive(self, response: Any, watched: type[WatchedBody] = WatchedBody) -> None:
-        status = self._buffered[c.HTTP_STATUS] = response.status_code
-        self.reader.headers = response.headers
-        self._buffered.update(headers.attributes(response.headers.raw))
-        if not 200 <= status < 300:
-            self.end(str(status))
-            # The library raises later. Its message is this and a JSON body, or any other body alone.
-            failed_errors.add_text(f"Error code: {status} -")
-            failed_errors.add_text(response.is_closed and response.content.decode(errors="replace"))
-        elif response.is_closed and not self.streams:
-            self.finish_with(response.content)
-        else:
-            self._last_seen = time.time_ns()
-            body = response.stream = watched(response.stream, self)
-            # A body that is read from its bytes needs no response, which mistralai swaps for a copy.
-            held = response if watched is WatchedBody else body
-            self._response = weakref.ref(held, self._on_drop)
-            self._response_id = id(held)
-            awaiting[self._response_id] = self
-            unfinished.cancel_at_exit(self)
+        try:
+            if type(response) is tuple:  # anthropic returns the response together with its options.
+                response = response[0]
+            status = self._buffered[c.HTTP_STATUS] = response.status_code
+            self.reader.headers = response.headers
+            self._buffered.update(headers.attributes(response.headers.raw))
+            if not 200 <= status < 300:
+                self.end(str(status))
+                # The library raises later. Its message is this and a JSON body, or any other body alone.
+                failed_errors.add_text(f"Error code: {status} -")
+                failed_errors.add_text(response.is_closed and response.content.decode(errors="replace"))
+            elif response.is_closed and not self.streams:
+                self.finish_with(response.content)
+            else:
+                self._await(response, watched)
+        except Exception as error:  # noqa: BLE001
+            report(_READING, error)
 
     def read_event(self, event: object) -> None:
         self._last_seen = time.time_ns()
@@ -71,10 +72,9 @@ class Attempt(ModelCall):
             if type(event) is dict and self.reader.read_event(event) and self._awaits_output:
                 self._awaits_output = False
                 self.first_chunk()
-        except Exception as error:  # noqa: BLE001 - the guard, written out since this runs for each chunk
+        except Exception as error:  # noqa: BLE001
             report("Reading a model's stream", error)
 
-    @guarded("Reading a model's response")
     def finish_with(self, body: bytes) -> None:
         # Parsed here, as the library does not parse a raw response unless the app asks.
         try:
@@ -83,6 +83,8 @@ class Attempt(ModelCall):
             self.reader.read_body(fields(parsed[0] if type(parsed) is list and parsed else parsed))
         except ValueError:
             pass  # Not JSON, so nothing is known. What follows is between the library and the app.
+        except Exception as error:  # noqa: BLE001
+            report(_READING, error)
         finally:
             self.end()
 
@@ -96,35 +98,46 @@ class Attempt(ModelCall):
     def end(self, error: BaseException | str | None = None, end_time: int | None = None) -> None:
         if self.is_open:
             self._record()
-        self._forget_response()
+        if self._response_id:
+            awaiting.pop(self._response_id, None)
+            self._response_id = 0
+            vars(self).pop("_response", None)
         super().end(error or self.reader.error_type, end_time)
 
     @property
     def is_awaited(self) -> bool:
         return bool(self._response_id)
 
+    def _await(self, response: Any, watched: type[WatchedBody]) -> None:
+        self._last_seen = time.time_ns()
+        body = response.stream = watched(response.stream, self)
+        # A body that is read from its bytes needs no response, which mistralai swaps for a copy.
+        held = response if watched is WatchedBody else body
+        self._response = weakref.ref(held, self._on_drop)
+        self._response_id = id(held)
+        awaiting[self._response_id] = self
+        unfinished.cancel_at_exit(self)
+
     def _on_drop(self, _: object) -> None:
         if awaiting.get(self._response_id) is self:
             self.cancel()
 
-    def _forget_response(self) -> None:
-        if self._response_id:
-            awaiting.pop(self._response_id, None)
-            self._response_id = 0
-            vars(self).pop("_response", None)
-
-    @guarded("Recording a model's response")
     def _record(self) -> None:
-        reader = self.reader
-        total, output, cached, written, reasoning = reader.usage()
-        # The conventions leave out a breakdown of zero, but a reported miss is still a hit rate.
-        self.set_usage(total, output, cached or None, written or None, reasoning or None)
-        if total and cached == 0:
-            reader.attributes[c.CACHE_HIT_RATE] = 0.0
-        self.set_response(reader.model, reader.id, reader.finish_reasons())
-        self.set_attributes(reader.attributes)
-        if reader.keeps_content:
-            self.set_reply(reader.reply() or None)
+        reader, known = self.reader, self._buffered
+        try:
+            total, output, cached, written, reasoning = reader.usage()
+            # The conventions leave out a breakdown of zero, but a reported miss is still a hit rate.
+            self._keep_usage(total, output, cached or None, written or None, reasoning or None)
+            if total and cached == 0:
+                reader.attributes[c.CACHE_HIT_RATE] = 0.0
+            self._keep_response(reader.model, reader.id, reader.finish_reasons())
+            for key, value in reader.attributes.items():
+                if value is not None:
+                    known[key] = value
+            if reader.keeps_content:
+                self.set_reply(reader.reply() or None)
+        except Exception as error:  # noqa: BLE001
+            report("Recording a model's response", error)
 
 
 class _MetricsOnly(Attempt):
@@ -151,18 +164,14 @@ class Sending:
 
     def __enter__(self) -> Callable[[Any], object]:
         self._block.__enter__()
-        return self._receive
+        return self.attempt.receive
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self._block.__exit__(kind, error, trace)
-        if error is not None or not self.attempt.is_awaited:
+        if error is not None or (self.attempt.is_open and not self.attempt.is_awaited):
             self.attempt.end(error)
-
-    def _receive(self, result: Any) -> None:
-        # anthropic returns the response together with its options.
-        self.attempt.receive(result[0] if type(result) is tuple else result)
 
 
 def begin(

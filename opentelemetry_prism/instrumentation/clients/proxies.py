@@ -1,9 +1,10 @@
 """Stand-ins for the private parts of a stream, which tell its attempt how the reading ended.
 
-They are not generators: an event loop that shuts down would close a wrapper and its inner generator at once.
+None is an async generator: a loop that shuts down would close a wrapper and its inner generator at once.
 """
 
 import time
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -48,6 +49,25 @@ class WatchedEvents(wrapt.ObjectProxy):  # type: ignore[type-arg]
             raise
         finally:
             attempt.is_reading = False
+
+
+def watched_events(events: Generator[Any, None, None], attempt: "Attempt") -> Generator[Any, None, None]:
+    """`WatchedEvents` for a plain generator, at a fraction of the cost for each event."""
+    try:
+        attempt.is_reading = True
+        for event in events:
+            attempt.is_reading = False
+            yield event
+            attempt.is_reading = True
+        attempt.end()
+    except GeneratorExit:
+        events.close()
+        raise
+    except BaseException as error:
+        attempt.end(error)
+        raise
+    finally:
+        attempt.is_reading = False
 
 
 def _ended(attempt: "Attempt", error: BaseException) -> None:

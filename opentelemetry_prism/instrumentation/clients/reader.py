@@ -34,6 +34,8 @@ class Reader(ABC):
     operation: ClassVar[str] = c.CHAT
     # Each request field that is metadata, with its attribute and the function that cleans its value.
     parameters: ClassVar[Parameters] = {}
+    # The attributes of every request to this API.
+    constants: ClassVar[Json] = {}
 
     model: Any = None
     id: Any = None
@@ -45,12 +47,16 @@ class Reader(ABC):
     def __init__(self, keeps_content: bool) -> None:
         self.keeps_content = keeps_content
         self.attributes: dict[str, object] = {}
+        # A word for each thing that is billed and has no count of ours.
+        self._charges: set[str] = set()
 
     def request_attributes(self, request: Json) -> dict[str, object]:
-        attributes = {}
-        for field in request:
-            if (entry := self.parameters.get(field)) and (value := entry[1](request[field])) is not None:
-                attributes[entry[0]] = value
+        attributes, parameters = {}, self.parameters
+        for field in filter(parameters.__contains__, request):
+            key, clean = parameters[field]
+            if (value := clean(request[field])) is not None:
+                attributes[key] = value
+        attributes.update(self.constants)
         return attributes
 
     @abstractmethod

@@ -4,10 +4,11 @@ import contextlib
 import inspect
 import time
 from collections.abc import Callable, Iterator
+from types import GeneratorType
 from typing import Any
 
 from opentelemetry_prism.instrumentation.clients.attempts import Attempt, awaiting
-from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents
+from opentelemetry_prism.instrumentation.clients.proxies import WatchedEvents, watched_events
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.patches import (
     Arguments,
@@ -17,6 +18,7 @@ from opentelemetry_prism.instrumentation.patches import (
     Step,
     around,
     for_content,
+    only_while,
 )
 from opentelemetry_prism.tracing.retries import Retries
 
@@ -37,7 +39,10 @@ def features(library: str) -> tuple[Feature, ...]:
         Feature(None, around(streaming, "Stream.close", "AsyncStream.close", _close)),
         Feature(
             "the tokens and replies of with_streaming_response",
-            around(f"{library}._response", "APIResponse.read", "AsyncAPIResponse.read", _read_body),
+            only_while(
+                awaiting,
+                *around(f"{library}._response", "APIResponse.read", "AsyncAPIResponse.read", _read_body),
+            ),
         ),
     )
 
@@ -64,7 +69,9 @@ def _reading_events(process: Callable[..., Any], armed: list[bool]) -> Callable[
 def _watch_events(wrapped: Callable[..., Any], stream: Any, args: Arguments, kwargs: Keywords) -> Any:
     events = wrapped(*args, **kwargs)
     attempt = awaiting.get(id(getattr(stream, "response", None)))
-    return events if attempt is None else WatchedEvents(events, attempt)
+    if attempt is None:
+        return events
+    return (watched_events if type(events) is GeneratorType else WatchedEvents)(events, attempt)
 
 
 def _close(stream: Any, args: Arguments, kwargs: Keywords) -> None:

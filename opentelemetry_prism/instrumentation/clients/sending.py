@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opentelemetry_prism.guard import Guard
-from opentelemetry_prism.instrumentation.clients.reader import Json, Reader, fields
+from opentelemetry_prism.guard import report
+from opentelemetry_prism.instrumentation.clients.reader import Json, Reader
 from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, MethodPatch, Patch, Step, around
 
@@ -22,12 +22,12 @@ Recogniser = Callable[[Any, Any, int], Opener | None]
 # Given httpx's client and a request that nothing has noted. It gives None unless that is its library's.
 Claim = Callable[[Any, Any], Step | None]
 
-_NOTING = Guard("Reading a model client's request")
-_built: weakref.WeakKeyDictionary[Any, Opener] = weakref.WeakKeyDictionary()
+# By request. One that is never sent takes its entry with it.
+_built: dict[weakref.ref[Any], Opener] = {}
 
 
 def body(options: Any) -> Json:
-    given = fields(options.json_data)
+    given = options.json_data if isinstance(options.json_data, dict) else {}
     return {**given, **options.extra_json} if options.extra_json else given
 
 
@@ -38,10 +38,12 @@ def api_at(path: str, apis: Mapping[str, type[Reader]]) -> type[Reader] | None:
 def noting(library: str, recognise: Recogniser) -> Patch:
     def note(wrapped: Callable[..., Any], client: Any, args: Arguments, kwargs: Keywords) -> Any:
         request = wrapped(*args, **kwargs)
-        with _NOTING:
+        try:
             options, number = args[0] if args else kwargs["options"], kwargs.get("retries_taken", 0) + 1
             if request.method == "POST" and (opener := recognise(client, options, number)):
-                _built[request] = opener
+                _built[weakref.ref(request, _built.pop)] = opener
+        except Exception as error:  # noqa: BLE001
+            report("Reading a model client's request", error)
         return request
 
     return MethodPatch(f"{library}._base_client", "BaseClient._build_request", note)
@@ -49,7 +51,7 @@ def noting(library: str, recognise: Recogniser) -> Patch:
 
 def send(_: object, args: Arguments, kwargs: Keywords) -> Step | None:
     request = args[0] if args else kwargs.get("request")
-    opener = _built.pop(request, None)
+    opener = _built.pop(weakref.ref(request), None)
     return opener and opener(request)
 
 
@@ -63,7 +65,7 @@ def through_httpx(library: str, recognise: Recogniser) -> list[tuple[Hook, ...]]
 
 def _httpx_send(client: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     request = args[0] if args else kwargs["request"]
-    if opener := _built.pop(request, None):
+    if opener := _built.pop(weakref.ref(request), None):
         return opener(request)
     for claim in dict.fromkeys(_claims):
         if step := claim(client, request):

@@ -110,7 +110,8 @@ class _ChatStep(Call[_Chat]):
             self.scope.set_request(list(map(messages.request, sent)), tools=tool_definitions(self._tools))
 
     def observe(self, result: Any) -> None:
-        self.scope.read(result.generations, result.llm_output)
+        if not self.scope.covered:
+            self.scope.read(result.generations, result.llm_output)
 
 
 def _on(module: str, name: str, listener: Callable[[_Chat, Arguments, Keywords], object]) -> Patch:

@@ -1,6 +1,7 @@
 """Tool calls that an agent answers with an error outside its tool node: over a limit, rejected, malformed."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from opentelemetry_prism import conventions as c
@@ -13,13 +14,16 @@ from opentelemetry_prism.tracing.values import identifier
 
 
 def watch(task: Any) -> Step | None:
-    return None if task.name == "tools" else nullcontext(lambda _: _record(task))
+    return None if task.name == "tools" else nullcontext(partial(_record, task))
 
 
 @guarded("Reading an agent's step")
-def _record(task: Any) -> None:
-    written = tool_messages([value for channel, value in task.writes if channel == "messages"])
-    errors = {message.tool_call_id: message for message in written if message.status == "error"}
+def _record(task: Any, _result: object) -> None:
+    errors = {}
+    for channel, value in task.writes:
+        for message in tool_messages(value) if channel == "messages" else ():
+            if message.status == "error":
+                errors[message.tool_call_id] = message
     if not errors or not isinstance(task.input, dict) or not traces_tools():
         return
     # A step may write the whole history again.

@@ -22,10 +22,12 @@ from opentelemetry_prism.instrumentation.openai.generation import PARAMETERS, Ge
 from opentelemetry_prism.tracing.values import text
 
 _OUTPUTS = (*messages.TEXTS, "tool_calls", "function_call", "audio", "images")
+# A chunk with one of these fields may report a failure, usage or a charge.
+_NOTABLE = frozenset(("error", "base_resp", "x_groq", "web_search"))
 
 
 class ChatReader(GenerationReader):
-    api_type = "chat_completions"
+    constants: ClassVar[Json] = {c.OPENAI_API_TYPE: "chat_completions"}
     parameters: ClassVar[Parameters] = {
         **PARAMETERS,
         "max_completion_tokens": (c.REQUEST_MAX_TOKENS, integer),
@@ -39,6 +41,8 @@ class ChatReader(GenerationReader):
 
     _has_output = False
     _has_own_usage = False
+    # True once output has begun, unless content is kept.
+    _skips_output = False
 
     def __init__(self, keeps_content: bool) -> None:
         super().__init__(keeps_content)
@@ -52,20 +56,21 @@ class ChatReader(GenerationReader):
 
     def read_event(self, event: Json) -> bool:
         choices = event.get("choices")
-        if self._has_output and not self.keeps_content and type(choices) is list and len(choices) == 1:
+        if self._skips_output and type(choices) is list and len(choices) == 1:
             # Nearly every chunk: one choice, still going, with nothing in it for us.
             choice = choices[0]
             if (
                 type(choice) is dict
                 and not (choice.get("finish_reason") or event.get("usage"))
-                and not ("error" in choice or "usage" in choice or "error" in event)
-                and not ("base_resp" in event or "x_groq" in event or "web_search" in event)
+                and not ("error" in choice or "usage" in choice)
+                and _NOTABLE.isdisjoint(event)
             ):
                 return True
         self._read_envelope(event)
         for choice in map(fields, entries(choices)):
             self._read_choice(choice, "delta")
             self._has_output = self._has_output or any(map(fields(choice.get("delta")).get, _OUTPUTS))
+        self._skips_output = self._has_output and not self.keeps_content
         return self._has_output
 
     def usage(self) -> Usage:
@@ -78,7 +83,7 @@ class ChatReader(GenerationReader):
         return super().usage()
 
     def finish_reasons(self) -> list[str]:
-        return [reason for _, reason in sorted(self._reasons.items())]
+        return list(map(self._reasons.__getitem__, sorted(self._reasons)))
 
     def prompt(self, request: Json) -> Prompt:
         sent = [messages.read(fields(message)) for message in entries(request.get("messages"))]
@@ -95,7 +100,7 @@ class ChatReader(GenerationReader):
             self._has_own_usage = True
 
     def _read_choice(self, choice: Json, field: str) -> None:
-        index = integer(choice.get("index")) or 0
+        index = (choice.get("index") and integer(choice["index"])) or 0
         if reason := text(choice.get("finish_reason")):
             self._reasons[index] = reason
         if "error" in choice:

@@ -1,7 +1,5 @@
 """What chat completions and Responses have in common."""
 
-from typing import ClassVar
-
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.instrumentation.clients.reader import (
     SAMPLING,
@@ -21,16 +19,7 @@ PARAMETERS: Parameters = {
 
 
 class GenerationReader(Reader):
-    api_type: ClassVar[str]
-
     _usage: object = None
-
-    def __init__(self, keeps_content: bool) -> None:
-        super().__init__(keeps_content)
-        self._charges: set[str] = set()
-
-    def request_attributes(self, request: Json) -> dict[str, object]:
-        return super().request_attributes(request) | {c.OPENAI_API_TYPE: self.api_type}
 
     def usage(self) -> Usage:
         counts = fields(self._usage)
@@ -41,7 +30,8 @@ class GenerationReader(Reader):
             is_xai_chat=self.provider == "x_ai" and "completion_tokens" in counts,
             is_gemini=self.provider == "gcp.gemini" or "gemini" in (text(self.model) or ""),
         )
-        self.attributes.update(usage.charge(counts, self.headers))
+        if not usage.COST_FIELDS.isdisjoint(counts):
+            self.attributes.update(usage.charge(counts, self.headers))
         if self._charges:
             self.attributes[c.OTHER_CHARGES] = tuple(sorted(self._charges))
         return totals
@@ -49,9 +39,13 @@ class GenerationReader(Reader):
     def _read_envelope(self, body: Json) -> None:
         self.id = body.get("id") or self.id
         self.model = body.get("model") or self.model
-        self._usage = body.get("usage") or fields(body.get("x_groq")).get("usage") or self._usage
-        # Mistral has the tier in the usage.
-        if tier := text(body.get("service_tier") or fields(body.get("usage")).get("service_tier")):
+        tier = body.get("service_tier")
+        if counts := body.get("usage"):
+            self._usage = counts
+            tier = tier or fields(counts).get("service_tier")  # Mistral
+        elif "x_groq" in body:
+            self._usage = fields(body["x_groq"]).get("usage") or self._usage
+        if tier and (tier := text(tier)):
             self.attributes[c.OPENAI_RESPONSE_SERVICE_TIER] = tier
             # `auto` only repeats the request, before the provider has chosen.
             self.attributes[c.SERVICE_TIER] = None if tier == "auto" else tier.lower()

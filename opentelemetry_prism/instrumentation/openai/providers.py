@@ -72,7 +72,11 @@ _CLOUDS = ("aws.bedrock", "azure.ai.inference", "azure.ai.openai", "gcp.vertex_a
 
 
 def provider_name(client: type, host: str) -> str:
-    return _known(client, host) or _routed() or "openai"
+    if known := _known(client, host):
+        return known
+    # LiteLLM knows which cloud is behind a gateway, though it may call it with a plain client.
+    routed: str = getattr(contexts.current().get(contexts.FALLBACK), "routed_to", "")
+    return routed if routed in _CLOUDS else "openai"
 
 
 @functools.lru_cache(maxsize=256)
@@ -80,9 +84,3 @@ def _known(client: type, host: str) -> str | None:
     names = [_CLIENTS[kind.__name__] for kind in client.__mro__ if kind.__name__ in _CLIENTS]
     names += [name for pattern, name in _HOSTS.items() if fnmatchcase(host, pattern)]
     return names[0] if names else None
-
-
-def _routed() -> str | None:
-    """LiteLLM knows which cloud is behind a gateway, though it may call it with a plain client."""
-    provider: str | None = getattr(contexts.current().get(contexts.FALLBACK), "routed_to", None)
-    return provider if provider in _CLOUDS else None

@@ -29,7 +29,7 @@ _CHARGES = {
 
 
 class ResponsesReader(GenerationReader):
-    api_type = "responses"
+    constants: ClassVar[Json] = {c.OPENAI_API_TYPE: "responses"}
     parameters: ClassVar[Parameters] = {
         **PARAMETERS,
         "max_output_tokens": (c.REQUEST_MAX_TOKENS, integer),
@@ -49,16 +49,16 @@ class ResponsesReader(GenerationReader):
 
     def request_attributes(self, request: Json) -> dict[str, object]:
         attributes = super().request_attributes(request)
-        if stored := fields(request.get("prompt")):
+        if "prompt" in request and (stored := fields(request["prompt"])):
             attributes[c.PROMPT_NAME] = text(stored.get("id"))
             attributes[c.PROMPT_VERSION] = text(stored.get("version"))
         return attributes
 
     def read_body(self, body: Json) -> None:
         self._read_envelope(body)
-        status, output = body.get("status"), [fields(item) for item in entries(body.get("output"))]
+        status, output = body.get("status"), list(map(fields, entries(body.get("output"))))
         if status == "completed":
-            self._reason = "tool_calls" if any(item.get("type") in _TOOL_CALLS for item in output) else "stop"
+            self._reason = "stop"
         elif status == "incomplete":
             reason = text(fields(body.get("incomplete_details")).get("reason"))
             self._reason = "length" if reason == "max_output_tokens" else reason
@@ -68,7 +68,10 @@ class ResponsesReader(GenerationReader):
         if output:
             self._searches.clear()  # A stream has shown these items already.
             for item in output:
-                self._read_item(item)
+                if (kind := item.get("type")) in _TOOL_CALLS:
+                    self._reason = "tool_calls" if status == "completed" else self._reason
+                elif kind != "message":
+                    self._read_item(item)
         if self.keeps_content and output:
             self._finished_parts = [part for item in output for part in _parts(item)]
             self._unfinished_text.clear()

@@ -38,6 +38,8 @@ _CACHE_WRITES = (
     ("cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"),
     ("cache_creation_input_tokens",),
 )
+_OTHER_CACHE_FIELDS = frozenset(_CACHE_READS[0][1:] + _CACHE_WRITES[0][1:])
+COST_FIELDS = frozenset(("cost", "cost_in_usd_ticks"))
 _OPENAI_FIELDS = frozenset(
     f"{side}_tokens{suffix}"
     for side in ("prompt", "completion", "input", "output", "total")
@@ -62,9 +64,12 @@ def read(
         or usage.get("prompt_token_details")  # Mistral
     )
     outputs = fields(usage.get("completion_tokens_details") or usage.get("output_tokens_details"))
-    cached, written = _first(_CACHE_READS, inputs, usage), _first(_CACHE_WRITES, inputs, usage)
-    reasoning = count(outputs.get("reasoning_tokens")) or count(usage.get("reasoning_tokens"))
     is_extended = not _OPENAI_FIELDS.issuperset(usage)
+    if is_extended or not _OTHER_CACHE_FIELDS.isdisjoint(inputs):
+        cached, written = _first(_CACHE_READS, inputs, usage), _first(_CACHE_WRITES, inputs, usage)
+    else:
+        cached, written = count(inputs.get("cached_tokens")), count(inputs.get("cache_write_tokens"))
+    reasoning = count(outputs.get("reasoning_tokens")) or count(usage.get("reasoning_tokens"))
 
     if given is not None and made is not None:
         total = count(usage.get("total_tokens"))
@@ -86,10 +91,12 @@ def read(
         elif rest > 0:
             charges.add("other_tokens")
 
-    _add_parts(attributes, _INPUT_PARTS, inputs, given)
-    _add_parts(attributes, _OUTPUT_PARTS, outputs, made)
-    if cached:
-        _add_parts(attributes, _CACHED_PARTS, fields(inputs.get("cached_tokens_details")), cached)
+    if any(map(inputs.get, _INPUT_PARTS)):
+        _add_parts(attributes, _INPUT_PARTS, inputs, given)
+    if any(map(outputs.get, _OUTPUT_PARTS)):
+        _add_parts(attributes, _OUTPUT_PARTS, outputs, made)
+    if cached and "cached_tokens_details" in inputs:
+        _add_parts(attributes, _CACHED_PARTS, fields(inputs["cached_tokens_details"]), cached)
     if written:
         lifetimes = (
             inputs.get("cache_creation_token_details")

@@ -3,9 +3,11 @@
 The loop is in `AgentRunner` and `_run_impl` before 0.8, and in `run_internal` from then on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+
+from opentelemetry.context import get_current
 
 from opentelemetry_prism.instrumentation.features import Feature
 from opentelemetry_prism.instrumentation.openai_agents import models, prompts, tools, workflow_names
@@ -47,11 +49,28 @@ def _run(_: Any, args: Arguments, kwargs: Keywords) -> Step:
     return Team(resumed or given["starting_agent"], prompt, given)
 
 
+def _agent(args: Arguments, kwargs: Keywords) -> Any:
+    """From 0.14 a turn's agent comes inside its bindings."""
+    given = args[1] if len(args) > 1 else kwargs.get("bindings") or kwargs.get("agent")
+    return getattr(given, "public_agent", given)
+
+
 def _turn(_: Any, args: Arguments, kwargs: Keywords) -> Step | None:
     team = current_team.get()
-    # From 0.14 the agent comes inside its bindings.
-    given = args[1] if len(args) > 1 else kwargs.get("bindings") or kwargs["agent"]
-    return team and tools.within(team.turn_of(getattr(given, "public_agent", given)).activate())
+    return team and tools.Within(team.turn_of(_agent(args, kwargs)).activate())
+
+
+def _turns(module: str, name: str) -> Patch:
+    """Most turns are the first agent's, whose run is current already. They need no coroutine of ours."""
+    traced = _awaiting(module, name, _turn).wrapper
+
+    def call(wrapped: Callable[..., Any], instance: Any, args: Arguments, kwargs: Keywords) -> Any:
+        team = current_team.get()
+        if team and team.context is get_current() and team.agent is _agent(args, kwargs):
+            return wrapped(*args, **kwargs)
+        return traced(wrapped, instance, args, kwargs)
+
+    return Patch(module, name, call)
 
 
 def _actions(module: str) -> list[Patch]:
@@ -79,11 +98,8 @@ FEATURES = (
     ),
     _feature(
         "hand-offs",
-        [_awaiting(_RUN, "run_single_turn", _turn), _awaiting(_LOOP, "run_single_turn_streamed", _turn)],
-        [
-            _awaiting(_RUN, "AgentRunner._run_single_turn", _turn),
-            _awaiting(_RUN, "AgentRunner._run_single_turn_streamed", _turn),
-        ],
+        [_turns(_RUN, "run_single_turn"), _turns(_LOOP, "run_single_turn_streamed")],
+        [_turns(_RUN, "AgentRunner._run_single_turn"), _turns(_RUN, "AgentRunner._run_single_turn_streamed")],
     ),
     _feature(
         "calls of models whose client is not traced",
@@ -126,7 +142,7 @@ FEATURES = (
         [Patch(_ACTIONS, "format_shell_error", tools.action_failed)],
         [Patch(_IMPL, "_format_shell_error", tools.action_failed)],
     ),
-    _feature(None, [_awaiting(_RESOLUTION, "_build_tool_not_found_output_items", tools.unknown_tools)]),
+    _feature(None, [Patch(_RESOLUTION, "_build_tool_not_found_output_items", tools.unknown_tools)]),
     _feature(
         "workflow names",
         [Patch("agents.tracing.provider", "DefaultTraceProvider.create_trace", workflow_names.trace_made)],

@@ -28,11 +28,15 @@ def note_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Key
 
 
 def each_response(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
-    return wrapped(*args, **_tracing(kwargs, "get_response", _traced_response))
+    if "get_response" in kwargs:
+        kwargs = kwargs | {"get_response": partial(_traced_response, kwargs["get_response"])}
+    return wrapped(*args, **kwargs)
 
 
 def each_stream(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
-    return wrapped(*args, **_tracing(kwargs, "get_stream", _traced_stream))
+    if "get_stream" in kwargs:
+        kwargs = kwargs | {"get_stream": partial(_traced_stream, kwargs["get_stream"])}
+    return wrapped(*args, **kwargs)
 
 
 def trace_model(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -55,18 +59,16 @@ def _note_request(args: Arguments, kwargs: Keywords) -> None:
         team.request = dict(zip(prompts.PARAMETERS, args, strict=False)) | kwargs
 
 
-def _tracing(kwargs: Keywords, attempt: str, traced: Callable[..., Any]) -> Keywords:
-    return kwargs | {attempt: partial(traced, kwargs[attempt])} if attempt in kwargs else kwargs
-
-
 async def _traced_response(get_response: Callable[[], Awaitable[Any]]) -> Any:
     call = _new_call()
     if call is None:
         return await get_response()
     with call:
-        _read_request(call)
+        if content.enabled():
+            _read_request(call)
         response = await get_response()
-        _read_response(call, response)
+        if not call.covered:
+            _read_response(call, response)
     return response
 
 

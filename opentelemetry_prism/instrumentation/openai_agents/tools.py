@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from types import TracebackType
 from typing import Any
 
 from opentelemetry_prism import conventions as c
@@ -12,6 +13,7 @@ from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument, is_a
 from opentelemetry_prism.instrumentation.openai_agents.teams import Team, current_team
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
+from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.guardrails import Guardrail
 from opentelemetry_prism.tracing.scopes import Scope, current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
@@ -23,23 +25,33 @@ _Observer = Callable[[Any], object]
 _waiting: ContextVar[list[Any] | None] = ContextVar("prism_agents_waiting_tools", default=None)
 
 
-@contextmanager
-def within(block: Any, observe: _Observer = lambda _: None) -> Iterator[_Observer]:
-    with block:
-        yield observe
+class Within:
+    """A step that is a `with` block and nothing more."""
+
+    def __init__(self, block: Any, observe: _Observer = lambda _: None) -> None:
+        self._block, self._observe = block, observe
+
+    def __enter__(self) -> _Observer:
+        self._block.__enter__()
+        return self._observe
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._block.__exit__(kind, error, trace)
 
 
 def function_tool(_: Any, args: Arguments, kwargs: Keywords) -> Step:
     tool = _start(argument(args, kwargs, 0, "func_tool"), argument(args, kwargs, 1, "tool_call"))
-    return within(tool, partial(_read_result, tool))
+    return Within(tool, partial(_read_result, tool))
 
 
 def other_tool(_: Any, args: Arguments, kwargs: Keywords) -> Step:
-    return within(ToolCall(kwargs["tool_name"]))
+    return Within(ToolCall(kwargs["tool_name"]))
 
 
 def action(keyword: str, field: str, _: Any, args: Arguments, kwargs: Keywords) -> Step:
-    return within(ToolCall(getattr(kwargs[keyword], field).name))
+    return Within(ToolCall(getattr(kwargs[keyword], field).name))
 
 
 def batch(_: Any, args: Arguments, kwargs: Keywords) -> Step:
@@ -71,12 +83,11 @@ def action_failed(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: 
     return wrapped(*args, **kwargs)
 
 
-def unknown_tools(_: Any, args: Arguments, kwargs: Keywords) -> None:
-    """The model is told that it has no such tools. Their names are only its text, so are left out."""
-    for missing in kwargs["calls"]:
-        tool = ToolCall(None, missing.tool_call.call_id).start()
-        tool.set_arguments(missing.tool_call.arguments)
-        tool.end(c.TOOL_NOT_FOUND)
+def unknown_tools(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The model is told that it has no such tools. The library calls this in each turn, mostly with none."""
+    if calls := kwargs.get("calls"):
+        _record_unknown(calls)
+    return wrapped(*args, **kwargs)
 
 
 def guardrail(stage: str, instance: Any, args: Arguments, kwargs: Keywords) -> Step:
@@ -86,14 +97,24 @@ def guardrail(stage: str, instance: Any, args: Arguments, kwargs: Keywords) -> S
     check.start(team.run if team and stage == "output" else None)
     if team and stage in ("input", "output"):
         team.checks.append(check)
-    return within(check, partial(_read_decision, check, team, parent))
+    return Within(check, partial(_read_decision, check, team, parent))
 
 
 def _start(function: Any, call: Any) -> ToolCall:
     tool = ToolCall(function.name, call.call_id).start()
-    tool.set_arguments(call.arguments)
-    tool.set_description(function.description or None)
+    if content.enabled():
+        tool.set_arguments(call.arguments)
+        tool.set_description(function.description or None)
     return tool
+
+
+@guarded("Reading an openai-agents tool error")
+def _record_unknown(calls: list[Any]) -> None:
+    """Their names are only the model's text, so are left out."""
+    for missing in calls:
+        tool = ToolCall(None, missing.tool_call.call_id).start()
+        tool.set_arguments(missing.tool_call.arguments)
+        tool.end(c.TOOL_NOT_FOUND)
 
 
 @contextmanager
@@ -130,7 +151,8 @@ def _end_with_task(tool: ToolCall, task: "asyncio.Task[Any]") -> None:
 @guarded("Reading an openai-agents tool result")
 def _read_result(tool: ToolCall, result: Any) -> None:
     if not is_a(result, "FunctionToolResult"):
-        tool.set_result(result)
+        if content.enabled():
+            tool.set_result(result)
     elif result.run_item.type == "tool_approval_item":
         tool.suspend()
     else:

@@ -1,5 +1,6 @@
 """The `workflow_name` of a run: that of the library's trace around it, or else its own `RunConfig`'s."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,16 +18,16 @@ _given: WeakKeyDictionary[object, object] = WeakKeyDictionary()
 
 def trace_made(wrapped: Callable[..., Any], _: Any, args: Arguments, kwargs: Keywords) -> Any:
     trace = wrapped(*args, **kwargs)
-    with _GUARD:
-        _given[trace] = argument(args, kwargs, 0, "name")
+    if (name := argument(args, kwargs, 0, "name")) not in _NO_NAMES:
+        with _GUARD:
+            _given[trace] = name
     return trace
 
 
 @guarded("Reading an openai-agents workflow's name")
 def of_run(config: Any) -> str | None:
-    from agents import get_current_trace  # Not above: an app's own `agents` package may lack it.
-
-    trace = get_current_trace()
-    own = getattr(config, "workflow_name", None)
-    names = map(values.text, (trace and _given.get(trace, trace.name), own))
-    return next((name for name in names if name not in _NO_NAMES), None)
+    trace = sys.modules["agents"].get_current_trace()  # Not imported: an app's own `agents` may lack it.
+    for given in (trace and _given.get(trace, trace.name), getattr(config, "workflow_name", None)):
+        if (name := values.text(given)) not in _NO_NAMES:
+            return name
+    return None
