@@ -1,7 +1,9 @@
 """otel-prism status"""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import click
@@ -33,24 +35,31 @@ def status(directory: Path, as_json: bool) -> None:
         click.echo(f"Repaired  {_counts(report['repaired'])}")
     if report["filtered_keys"]:
         click.echo(f"Filtered  {describe_filtered(report['filtered_keys'])}")
-    for destination in report["destinations"]:
-        click.echo()
-        _print_destination(destination)
-
-
-def _print_destination(destination: dict[str, Any]) -> None:
-    click.echo(plain(destination.get("name", "A destination whose name is lost")))
-    age = f", the oldest from {_ago(destination['oldest'])}" if "oldest" in destination else ""
-    click.echo(f"  pending       {destination['pending']:,} spans{age}")
-    success = destination.get("last_success")
-    click.echo(f"  last success  {_ago(success) if success else 'never'}")
-    if error := destination.get("last_error"):
-        click.echo(f"  last error    {_ago(error['time'])}: {plain(error['message'])}")
-    if destination["stranded"]:
-        click.echo(
-            "  stranded: no process is writing to it, and it is not the destination that is set now. Run\n"
-            "  `otel-prism flush` with its endpoint and headers, or `otel-prism flush --redirect`."
+    by_name: dict[str, list[dict[str, Any]]] = {}
+    for destination in sorted(report["destinations"], key=lambda each: not each["configured"]):
+        by_name.setdefault(destination.get("name", "A destination whose name is lost"), []).append(
+            destination
         )
+    for name, destinations in by_name.items():
+        click.echo(f"\n{plain(name)}")
+        for destination in destinations:
+            lines = "\n".join(_describe(destination))
+            if len(destinations) > 1:
+                which = "as it is set now" if destination["configured"] else "with other headers or settings"
+                lines = f"{which} ({plain(destination['id'])})\n{indent(lines, '  ')}"
+            click.echo(indent(lines, "  "))
+
+
+def _describe(destination: dict[str, Any]) -> Iterator[str]:
+    age = f", the oldest from {_ago(destination['oldest'])}" if "oldest" in destination else ""
+    yield f"pending       {destination['pending']:,} spans{age}"
+    success = destination.get("last_success")
+    yield f"last success  {_ago(success) if success else 'never'}"
+    if error := destination.get("last_error"):
+        yield f"last error    {_ago(error['time'])}: {plain(error['message'])}"
+    if destination["stranded"]:
+        yield "stranded: no process is writing to it, and it is not the destination that is set now. Run"
+        yield "`otel-prism flush` with its endpoint and headers, or `otel-prism flush --redirect`."
 
 
 def _counts(counts: dict[str, int]) -> str:
