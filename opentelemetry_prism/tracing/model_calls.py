@@ -237,7 +237,8 @@ def measure(
     )
     if seconds is not None:
         recorder.record_now(metrics.OPERATION_DURATION, seconds, (*call, error_type), source)
-        if (wait := values.number(counted.get(c.TIME_TO_FIRST_CHUNK))) is not None:
+        wait = counted.get(c.TIME_TO_FIRST_CHUNK)
+        if wait is not None and (wait := values.number(wait)) is not None:
             recorder.record_now(metrics.FIRST_CHUNK_DURATION, wait, call, source)
     for key, token_type in ((c.INPUT_TOKENS, "input"), (c.OUTPUT_TOKENS, "output")):
         if (tokens := values.count(counted.get(key))) is not None:
