@@ -12,7 +12,7 @@ from agents import Agent, Runner, function_tool
 from agents.tracing import TracingProcessor
 from openai import AsyncOpenAI
 from openai.types import responses
-from opentelemetry import trace
+from opentelemetry import context, trace
 
 from opentelemetry_prism.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from tests.integrations.subject import sorted_tree, tree_of
@@ -233,6 +233,25 @@ def test_the_users_trace_processors_see_what_they_saw_without_us(subject, tracin
         agents.set_trace_processors([])
     assert "handoff" in plain
     assert (seen, tree_of(telemetry.spans)) == (plain, sorted_tree(subject.tree))
+
+
+def test_a_span_that_a_trace_processor_makes_current_takes_no_turn_from_the_run(subject, telemetry):
+    def make_current(self, span):
+        if span.span_data.type == "agent":
+            foreign = trace.NonRecordingSpan(trace.SpanContext(1, 1, False, trace.TraceFlags(1)))
+            context.attach(trace.set_span_in_context(foreign))
+
+    methods = dict.fromkeys(TracingProcessor.__abstractmethods__, lambda self, *item: None)
+    methods["on_span_start"] = make_current
+    agents.set_trace_processors([type("Mine", (TracingProcessor,), methods)()])  # Also removes the upload.
+    agents.set_tracing_disabled(False)
+    try:
+        run(False)
+    finally:
+        agents.set_tracing_disabled(True)
+        agents.set_trace_processors([])
+    runs = {span.context.span_id for span in telemetry.spans if "prism.run.status" in span.attributes}
+    assert {span.parent.span_id for span in telemetry.spans if span.name.startswith("chat")} == runs
 
 
 def test_the_example_is_one_run_with_one_tool_span_on_each_side(subject):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from types import TracebackType
 from typing import Any
 
 from opentelemetry_prism import conventions as c
@@ -35,10 +34,8 @@ class Within:
         self._block.__enter__()
         return self._observe
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._block.__exit__(kind, error, trace)
+    def __exit__(self, *error: object) -> None:
+        self._block.__exit__(*error)
 
 
 def function_tool(_: Any, args: Arguments, kwargs: Keywords) -> Step:
