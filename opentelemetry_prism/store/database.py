@@ -94,7 +94,9 @@ def reading(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def allow_growth(db: sqlite3.Connection, directory: Path) -> None:
-    allowance = max(settings.load().journal_max_bytes, _ALLOWED_PER_BYTE * disk_bytes(directory), _MIN_ALLOWANCE)
+    allowance = max(
+        settings.load().journal_max_bytes, _ALLOWED_PER_BYTE * disk_bytes(directory), _MIN_ALLOWANCE
+    )
     db.execute(f"PRAGMA max_page_count = {allowance // _PAGE_BYTES}")
 
 

@@ -89,10 +89,13 @@ CREATE INDEX runs_by_status ON runs (status) WHERE status != 'succeeded';
 CREATE INDEX split_runs ON runs (split) WHERE split > 0;
 
 -- Runs by the hour of their start. Those in several currencies are only counted.
+-- Each `block` of run ids has rows of its own, so that a change sums only its block again.
 CREATE TABLE hours (
+    block INTEGER,
     start INTEGER, status TEXT, service TEXT, service_version TEXT, host TEXT, split INTEGER, currency TEXT,
     count INTEGER,
     input REAL, output REAL, cache_read REAL, cache_write REAL, reasoning REAL, no_usage INTEGER,
     cost REAL, estimated INTEGER, gaps INTEGER, lacks_charges INTEGER
 );
 CREATE INDEX hours_by_start ON hours (start);
+CREATE INDEX hours_by_block ON hours (block);

@@ -24,6 +24,7 @@ FAILED = f"status IN {FAILURES}"
 MICROSECONDS = "CASE WHEN status != 'lost' THEN duration / 1000 END"
 
 _BATCH = 5000
+BLOCK_RUNS = 512
 _STALE = "IN (SELECT id FROM run_keys WHERE stale AND id <= :last)"
 _USES = f"""
     INSERT INTO uses SELECT {{kind}}, coalesce({{name}}, ''), coalesce(agent, ''), coalesce({{currency}}, ''),
@@ -63,10 +64,11 @@ _FEEDBACK = f"""
     UPDATE feedback SET run = (SELECT run FROM spans WHERE own_id = target ORDER BY start DESC LIMIT 1)
     WHERE run {_STALE} OR target IN (SELECT own_id FROM spans WHERE run {_STALE} AND own_id IS NOT NULL)"""
 _HAS_NO_SPANS = "NOT EXISTS (SELECT 1 FROM spans WHERE run = run_keys.id)"
-_HOUR = f"""
+_HOURS = f"""
     INSERT INTO hours
-    SELECT ?1, status, service, service_version, host, split / 2 * 2, currency, count(*), {SUMS}
-    FROM runs WHERE start BETWEEN ?1 AND ?2 GROUP BY 2, 3, 4, 5, 6, 7"""
+    SELECT ?1, start - start % {HOUR_NS}, status, service, service_version, host, split / 2 * 2, currency,
+        count(*), {SUMS}
+    FROM runs WHERE id >= ?1 * ?2 AND id < (?1 + 1) * ?2 GROUP BY 2, 3, 4, 5, 6, 7, 8"""
 
 
 def sum_stale_runs(db: sqlite3.Connection, progress: Progress | None) -> None:
@@ -88,7 +90,7 @@ def read_totals(currency: str | None, amounts: Sequence[Any]) -> Totals:
 
 
 def _sum_runs(db: sqlite3.Connection, bound: dict[str, int]) -> None:
-    starts = [start for (start,) in db.execute(f"SELECT start FROM runs WHERE id {_STALE}", bound)]
+    blocks = {id // BLOCK_RUNS for (id,) in db.execute(f"SELECT id FROM run_keys WHERE id {_STALE}", bound)}
     for statement in (f"DELETE FROM uses WHERE run {_STALE}", f"DELETE FROM runs WHERE id {_STALE}"):
         db.execute(statement, bound)
     for statement in (_MODEL_USES, _OTHER_USES, _FEEDBACK):
@@ -108,9 +110,8 @@ def _sum_runs(db: sqlite3.Connection, bound: dict[str, int]) -> None:
         bound,
     )
     db.execute("UPDATE run_keys SET stale = 0 WHERE stale AND id <= :last", bound)
-    hours = {start - start % HOUR_NS for start in (*starts, *(row[1] for row in rows))}
-    db.executemany("DELETE FROM hours WHERE start = ?", zip(hours))
-    db.executemany(_HOUR, [(hour, min(hour + HOUR_NS - 1, OPEN)) for hour in hours])
+    db.executemany("DELETE FROM hours WHERE block = ?", zip(blocks))
+    db.executemany(_HOURS, [(block, BLOCK_RUNS) for block in blocks])
 
 
 def _run_row(id: int, roots: list[Any], sums: tuple[Any, ...], rating: float | None) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from opentelemetry_prism.runs.roots import find_runs
 from opentelemetry_prism.runs.shares import shares
 from opentelemetry_prism.runs.summaries import add_up, summarize
 from opentelemetry_prism.runs.totals import sum_totals
-from opentelemetry_prism.store import traces
+from opentelemetry_prism.store import sums, traces
 from opentelemetry_prism.timeline.documents import run_document
 from tests.store.answers import KEYS, answers, remove_store
 from tests.timeline.teams import ms
@@ -155,6 +155,7 @@ def test_a_windows_tokens_are_those_of_its_runs(team, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_store_built_step_by_step_equals_one_built_at_once(team, monkeypatch, seed, short_trace):
     monkeypatch.setattr(traces, "SHORT_TRACE", short_trace)
+    monkeypatch.setattr(sums, "BLOCK_RUNS", short_trace)
     chance, journal = random.Random(seed), prism.timeline.open_journal(team.directory)
 
     def ask():
