@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.agent_clis import claude_usage
@@ -56,11 +57,11 @@ class _Thread:
 
 class ClaudeReader(Reader):
     backend = "claude"
+    _transcript: ClassVar[bool] = False
 
     def __init__(self, notes: Notes, cwd: Path) -> None:
         super().__init__(notes, cwd)
         self.provider = "anthropic"
-        self._transcript = False
         self._threads: dict[str | None, _Thread] = {}
         self._turn_count = 0
         self._turns: Recent[int] = Recent()
@@ -80,7 +81,6 @@ class ClaudeReader(Reader):
         return opens and self.session not in (None, frame.get("session_id"))
 
     def read(self, frame: Frame) -> None:
-        self._transcript = self._transcript or "sessionId" in frame
         self.session = self.session or word(frame.get("session_id")) or word(frame.get("sessionId"))
         match frame.get("type"):
             case "assistant":
@@ -100,8 +100,6 @@ class ClaudeReader(Reader):
     def close(self) -> Ending:
         for thread in self._threads.values():
             self._end_message(thread)
-        if self._transcript and self.ending is None:  # It has no end: its session can always go on.
-            self.ending = Ending(status=c.SUSPENDED, at=self.now)
         return super().close()
 
     def _thread(self, frame: Frame) -> _Thread:
@@ -131,6 +129,7 @@ class ClaudeReader(Reader):
                 name=model,
                 start=thread.asked,
                 id=message_id,
+                request_id=word(frame.get("requestId")),
                 parent=thread.parent,
                 tokens=claude_usage.tokens(None),
                 turn=turn,
@@ -171,17 +170,17 @@ class ClaudeReader(Reader):
         for block in _blocks(message.get("content")):
             if block.get("type") == "tool_use":
                 thread.answered = False
-                self._read_tool_call(block, thread, turn)
+                self._read_tool_call(frame, block, thread, turn)
             elif block.get("type") == "text" and (text := string(block.get("text"))).strip():
                 self.notes.step(format.ASSISTANT_MESSAGE, text, turn=turn, parent=thread.parent)
-                if self._transcript and turn is not None:
+                if self._transcript and turn is not None and thread.parent is None:
                     self.notes.text("output", text)
 
-    def _read_tool_call(self, block: Frame, thread: _Thread, turn: int | None) -> None:
+    def _read_tool_call(self, frame: Frame, block: Frame, thread: _Thread, turn: int | None) -> None:
         tool_id, name = word(block.get("id")), word(block.get("name"))
         if self._tools.get(tool_id) is None:
             tool = self.begin_tool(tool_id or object(), name, tool_id)
-            tool.parent = thread.parent
+            tool.parent, tool.request_id = thread.parent, word(frame.get("requestId"))
             if tool_id:
                 self._tools.put(tool_id, (tool.number, name, False))
             arguments = block.get("input")
@@ -214,11 +213,10 @@ class ClaudeReader(Reader):
             return
         if tool_id:
             self._tools.put(tool_id, (number, name, True))
-        details = frame.get("tool_use_result", frame.get("toolUseResult"))
-        report, content = table(details), _result_content(block.get("content"))
+        report, content = table(_details(frame)), _result_content(block.get("content"))
         if name in _LAUNCHERS and not self._transcript:  # A transcript's subagents are stored apart.
             self._end_subagent(tool_id, number, report, _result_content(report.get("content")) or content)
-        failure = c.BLOCKED if _was_refused(frame, tool_id, details, content) else c.ERROR
+        failure = c.BLOCKED if was_refused(frame, block) else c.ERROR
         status = failure if block.get("is_error") else c.FINISHED
         self.end_tool(tool_id, status, duration(report.get("totalDurationMs"), 10**6))
         searched = name == "WebSearch" or (name is None and string(content).startswith(_SEARCH_RESULTS))
@@ -265,14 +263,19 @@ class ClaudeReader(Reader):
         self.notes.text("error", "\n".join(map(string, errors)) if isinstance(errors, list) else None)
 
 
-def _was_refused(frame: Frame, tool_id: str | None, details: object, content: object) -> bool:
+def was_refused(frame: Frame, block: Frame) -> bool:
+    """For a `tool_result` block that is marked as an error."""
     metas = tables(frame.get("tool_result_meta"))
-    kinds = [meta.get("non_execution_kind") for meta in metas if meta.get("id") == tool_id]
+    kinds = [meta.get("non_execution_kind") for meta in metas if meta.get("id") == block.get("tool_use_id")]
     return (
-        details == "User rejected tool use"
+        _details(frame) == "User rejected tool use"
         or any(kind in _REFUSAL_KINDS for kind in (*kinds, frame.get("toolDenialKind")))
-        or string(content).removeprefix("Error: ").startswith(_REFUSALS)
+        or string(_result_content(block.get("content"))).removeprefix("Error: ").startswith(_REFUSALS)
     )
+
+
+def _details(frame: Frame) -> object:
+    return frame.get("tool_use_result", frame.get("toolUseResult"))
 
 
 def _api_error_type(named: str | None, result: Frame) -> str:

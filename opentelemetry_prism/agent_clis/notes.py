@@ -15,8 +15,6 @@ from opentelemetry_prism.trajectories.usage import Tokens
 
 P = ParamSpec("P")
 
-# More turns than a line can take.
-_MAX_TURNS = 10_000
 _MAX_SUBAGENTS = 1024
 _GUARD = Guard("Recording part of a trajectory")
 
@@ -39,7 +37,6 @@ class Notes:
         self.incomplete = False
         self._draft = draft.Draft()
         self._prompt: str | None = None
-        self._last_turns: list[tuple[Call, str | None]] = []
         self._subagents: OrderedDict[int, format.Record] = OrderedDict()
         self._tokens = Tokens()
         self._least_total: int | None = None
@@ -117,11 +114,7 @@ class Notes:
         self._draft.source_items.put(item_id, format.known(entry) | {"disposition": disposition})
 
     @_optional
-    def call(self, call: Call, provider: str | None, *, last: bool = False) -> None:
-        """One that comes `last` is numbered after every other turn."""
-        if last and len(self._last_turns) < _MAX_TURNS:
-            self._last_turns.append((call, provider))
-            return
+    def call(self, call: Call, provider: str | None) -> None:
         stamp = call.end and call.end.stamp
         self._draft.add_call(
             call.turn,
@@ -141,9 +134,6 @@ class Notes:
         self, labels: Mapping[str, object], ending: Ending, counts: Mapping[str, int] | None, when: datetime
     ) -> format.Record:
         usage = self._draft.usage
-        for call, provider in self._last_turns:
-            self.call(replace(call, turn=(usage.turns or 0) + 1), provider)
-        self._last_turns.clear()
         if ending.tokens:
             usage.reported_tokens = ending.tokens
         elif self._least_total is not None:

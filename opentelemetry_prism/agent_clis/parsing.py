@@ -8,7 +8,6 @@ from typing import Any
 
 from opentelemetry_prism.agent_clis import json_values
 from opentelemetry_prism.agent_clis.backends import READERS, frames_in
-from opentelemetry_prism.agent_clis.reader import SessionReader
 from opentelemetry_prism.agent_clis.runs import Given, StreamRun
 from opentelemetry_prism.trajectories.format import Record
 
@@ -57,9 +56,7 @@ def record_of(
     first, frames = frames_in(values, backend, skip)
     run = StreamRun(first, given, recorded=True)
     for place, reader, frame in frames:
-        # Only an import can split a resumed session's file into the runs that it holds.
-        another = run.reader.opens_another_run(frame) and not isinstance(run.reader, SessionReader)
-        if another or reader is not first:
+        if reader is not first or run.reader.opens_another_run(frame):
             raise ValueError(
                 f"A second run begins at {place}. Split the stream there, or use otel-prism import."
             )

@@ -59,8 +59,7 @@ class Reader(ABC):
     def recognises(frame: Frame) -> bool:
         """True only for a frame that no other backend prints."""
 
-    @staticmethod
-    def identity(frame: Frame) -> object:
+    def identity(self, frame: Frame) -> object:
         """What a first frame adds to the run's ids."""
         return frame
 
@@ -104,9 +103,9 @@ class Reader(ABC):
             self.done.append(tool)
         return tool
 
-    def end_call(self, call: Call, *, last: bool = False) -> None:
+    def end_call(self, call: Call) -> None:
         self.done.append(call)
-        self.notes.call(call, self.provider, last=last)
+        self.notes.call(call, self.provider)
 
 
 class SessionReader(Reader):
@@ -119,6 +118,13 @@ class SessionReader(Reader):
         super().__init__(notes, cwd)
         # By a subagent's id, the id of the tool call that launched it.
         self.launches: Recent[str] = Recent()
+        # The ids of the tool calls that are the `parent` of some work, by their numbers.
+        self.launchers: Recent[str] = Recent()
+        # The sessions whose rows it has copied.
+        self.copied: set[str] = set()
+
+    def look_ahead(self, path: Path) -> None:
+        """Before the first row, if the rows come from a file."""
 
     @staticmethod
     def subagent_files(path: Path) -> Iterable[Path]:

@@ -37,6 +37,7 @@ class Work:
     """`number` is its place in the stream, and `parent` is that of the tool whose subagent did it.
 
     `duration` is what the CLI reported. With no `start`, only its end is known.
+    `request_id` is that of the API request that made it or asked for it.
     """
 
     number: int
@@ -47,6 +48,7 @@ class Work:
     parent: int | None = None
     duration: int | None = None
     error_type: str | None = None
+    request_id: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

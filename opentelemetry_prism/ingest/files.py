@@ -133,7 +133,10 @@ class FileImporter:
         skips.release()
         if source.format is not None and source.format not in FORMATS:
             subagents, local = self._subagents(file, on_read), file.origin is Origin.CLI
-            return self.streams.read(records, self._format, skips, source.pipe, subagents, local=local)
+            path = next(iter(file.paths), None)
+            return self.streams.read(
+                records, self._format, skips, source.pipe, subagents, path=path, local=local
+            )
         spans = 0
         if source.format is not None:
             for span in FORMATS[source.format].read(records, skips, self._importer.began):

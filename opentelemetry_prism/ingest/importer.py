@@ -17,6 +17,7 @@ from opentelemetry_prism.export.otlp_json import to_json
 from opentelemetry_prism.export.request import build_request
 from opentelemetry_prism.ingest import otlp, unfinished
 from opentelemetry_prism.ingest.known import KnownIds
+from opentelemetry_prism.ingest.outside_filter import OutsideFilter
 from opentelemetry_prism.ingest.room import JournalFullError, Room
 from opentelemetry_prism.ingest.unfinished import Unfinished
 from opentelemetry_prism.journal.appender import Entry
@@ -25,7 +26,6 @@ from opentelemetry_prism.journal.format import SPAN_ID, TRACE_ID, Kind, NewerFor
 from opentelemetry_prism.journal.reader import StoredSpan, notice_newer_format, read_segment
 from opentelemetry_prism.journal.slots import DiskSlot, MemorySlot, list_slots
 from opentelemetry_prism.privacy import dialects, failed_traces
-from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.settings import Settings
 
@@ -51,7 +51,7 @@ class Importer:
         config = replace(config, directory=directory)
         self.room = Room(directory, config)
         self.room.remove_expired()
-        self._filter = GenAIAttributeFilter.from_settings(config)
+        self._filter = OutsideFilter.from_settings(config)
         self._local = self._recorder = Recorder(self.room.delivery((), local=True), self._filter)
         if sends:
             self._recorder = Recorder(self.room.delivery(configured_destinations(config)), self._filter)

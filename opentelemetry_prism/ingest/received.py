@@ -1,38 +1,33 @@
 """Received spans on their way through the filter into a local slot of the journal, each only once."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
 from opentelemetry_prism.ingest.journal_ids import JournalIds
+from opentelemetry_prism.ingest.outside_filter import OutsideFilter
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.drop_counts import Drop, DropCounts
 from opentelemetry_prism.journal.encoding import MAX_SPAN_BYTES, SpanEncoder, span_id
 from opentelemetry_prism.journal.format import Kind, Source
 from opentelemetry_prism.journal.local_writer import LocalWriter
 from opentelemetry_prism.journal.retention import Limits
-from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.settings import Settings
-
-# Node's SDK describes its process with these, and an agent's command line often has its prompt.
-_COMMAND_LINE = ("process.command_args", "process.command_line")
 
 
 class Received:
     """For one thread at a time."""
 
     def __init__(self, config: Settings, directory: Path) -> None:
-        self._keeps_content = config.content_on_spans
         self._drop_counts = DropCounts(directory)
         self._ids = JournalIds(directory, config.journal_max_bytes)
         limits = Limits(config.journal_max_bytes, config.retention)
         self._writer = LocalWriter(directory, limits, self._drop_counts, self._ids.forget)
-        self._filter = GenAIAttributeFilter.from_settings(config)
-        self._strict_filter = GenAIAttributeFilter.from_settings(config)
+        self._filter = OutsideFilter.from_settings(config)
+        self._strict_filter = OutsideFilter.from_settings(config)
         self._strict_filter.suspect_every_scope()
         self._keys_noted: set[str] = set()
         self._encoder = SpanEncoder(self._drop_counts.repair)
@@ -57,7 +52,7 @@ class Received:
                     self._drop_counts.drop(Drop.TOO_LARGE, warn=False)
                     continue
                 if (origin := (id(span.resource), id(span.instrumentation_scope))) not in sources:
-                    sources[origin] = self._encoder.source(span, self._filter_origin, sampled=False)
+                    sources[origin] = self._encoder.source(span, self._filter.mask_attributes, sampled=False)
                 append(Entry(Kind.SPAN, sources[origin], payload))
                 self._ids.add(ids, len(payload))
         if (keys := self._filter.dropped_keys | self._strict_filter.dropped_keys) != self._keys_noted:
@@ -73,7 +68,3 @@ class Received:
     def close(self) -> None:
         self._writer.release()
         self._drop_counts.save()
-
-    def _filter_origin(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
-        kept = {key: x for key, x in attributes.items() if self._keeps_content or key not in _COMMAND_LINE}
-        return self._filter.mask_attributes(kept)

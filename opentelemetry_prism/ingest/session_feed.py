@@ -6,6 +6,7 @@ which readers take for a second view of the same call. A backend would add the t
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -27,7 +28,15 @@ from opentelemetry_prism.trajectories.format import known
 _UNCOUNTED_OUTPUT = "uncounted_output"
 # Past this, the row before a reply is not the request for it.
 _LONGEST_CALL_NS = 3600 * 10**9
-_MAX_WAITING_TOOLS = 10_000
+_MAX_WAITING = 10_000
+
+
+class _Origin(NamedTuple):
+    """The file that some work was read from. The lead's has no `subagent`. `launcher` is a tool call's id."""
+
+    times: Times
+    subagent: str = ""
+    launcher: str | None = None
 
 
 class SessionFeed:
@@ -40,41 +49,44 @@ class SessionFeed:
         self.traces: dict[str, None] = {}
         self.has_work = self.has_own_work = self.was_known = False
         self._importer, self._index, self._resource, self._local = importer, index, resource, local
-        self._times = Times(run)
+        self._lead = _Origin(Times(run))
+        # Some of its calls are stored under a session that its rows name, and not only copied to another.
+        self._session_is_stored = False
         self._spans: RunSpans | None = None
         # A tool is looked for where its model call was found, and it may end before that call does.
-        self._waiting: list[Tool] = []
-        # While a subagent's file is read: its name, and the span that its work goes beneath.
-        self._subagent = ""
-        self._parent: str | None = None
+        self._waiting: list[tuple[Tool, _Origin]] = []
+        # What one file tells of another agent's work comes last, since that agent's file has fuller counts.
+        self._second_hand: list[tuple[Call | Tool, _Origin]] = []
 
     def advance(self) -> None:
         if self.run.reader.done and self.run.has_ids:
-            self._release(self.run, self._times)
+            self._release(self.run, self._lead)
 
     def end_lead(self) -> None:
-        self._release(self.run, self._times, last=True)
+        self._release(self.run, self._lead, last=True)
 
     def add_subagent(self, name: str, frames: Iterable[Frame]) -> None:
         """After `end_lead`. One that no tool is known to have launched goes beneath the run."""
-        lead = self.run.reader
-        assert isinstance(lead, SessionReader)
+        lead = _reader(self.run)
         run = StreamRun(type(lead), Given(), recorded=False)
-        times, reader = Times(run), run.reader
-        assert isinstance(reader, SessionReader)
-        reader.launches = lead.launches
+        _reader(run).launches = lead.launches
         tool_id = lead.launches.get(name.removeprefix("agent-"))
-        launcher = tool_id and self._index.get(session_index.tool_key(self.run.trace_id, tool_id))
-        self._subagent, self._parent = name, launcher.span if launcher else None
+        origin = _Origin(Times(run), name, tool_id if self._held_tool(tool_id) else None)
         for frame in frames:
             run.read(frame)
-            self._release(run, times)
-        reader.close()
-        self._release(run, times, last=True)
+            self._release(run, origin)
+        run.reader.close()
+        self._release(run, origin, last=True)
+
+    def end_subagents(self) -> None:
+        told, self._second_hand = self._second_hand, []
+        self._add_work(told, last=True)
 
     def finish(self, ending: Ending) -> int:
         """Adds the run's own span, even to a full journal, which has its work. Returns when it ended."""
-        interval = self._times.of_run(ending)._replace(timed=False)
+        interval = self._lead.times.of_run(ending)._replace(timed=False)
+        if self._session_is_stored and not self.has_own_work:  # As when its spans were received.
+            return interval.end
         root = self._placed().of_run(ending, interval)
         self.was_known = self._importer.has(root)
         with self._importer.room.waived(self.has_own_work):
@@ -87,60 +99,84 @@ class SessionFeed:
             self.traces[self.run.trace_id] = None
         return self._spans
 
-    def _release(self, run: StreamRun, times: Times, *, last: bool = False) -> None:
+    def _release(self, run: StreamRun, origin: _Origin, *, last: bool = False) -> None:
         done, run.reader.done = run.reader.done, []
         if done:
             self.has_work = True
-            times.anchor(None)
-        calls = [work for work in done if isinstance(work, Call)]
-        self._waiting += (work for work in done if isinstance(work, Tool))
-        for call in calls:
-            self._add_call(call, times)
-        if calls or last or len(self._waiting) > _MAX_WAITING_TOOLS:
-            tools, self._waiting = self._waiting, []
-            for tool in tools:
-                self._add_tool(tool, times)
+            origin.times.anchor(None)
+        self._add_work([(work, origin) for work in done if work.parent is None], last=last)
+        for work in done:
+            if work.parent is not None:
+                launcher = _reader(run).launchers.get(work.parent) or origin.launcher
+                self._second_hand.append((work, origin._replace(launcher=launcher)))
+        if len(self._second_hand) > _MAX_WAITING:
+            self.end_subagents()
 
-    def _add_call(self, call: Call, times: Times) -> None:
-        span = self._placed().of_call(call := _as_recorded(call), times.of_work(call))
+    def _add_work(self, done: list[tuple[Call | Tool, _Origin]], *, last: bool) -> None:
+        calls = [(work, origin) for work, origin in done if isinstance(work, Call)]
+        self._waiting += ((work, origin) for work, origin in done if isinstance(work, Tool))
+        for call, origin in calls:
+            self._add_call(call, origin)
+        if calls or last or len(self._waiting) > _MAX_WAITING:
+            tools, self._waiting = self._waiting, []
+            for tool, origin in tools:
+                self._add_tool(tool, origin)
+
+    def _add_call(self, call: Call, origin: _Origin) -> None:
+        span = self._placed().of_call(call := _as_recorded(call), origin.times.of_work(call))
         attributes = span.attributes or {}
         response_id, fullness = attributes.get(c.RESPONSE_ID), session_index.fullness(attributes)
         key = session_index.call_key(str(response_id)) if response_id else None
-        if key is None or (held := self._index.get(key)) is None:
-            place = self._new_place(call, fullness)
+        if key is None or (held := self._index.get(key) or self._received(call)) is None:
+            place = self._new_place(call, origin, fullness)
             self._add(_moved(span, place))
         elif fullness > held.fullness:
             fuller = f"{stream_spans.span_id(held.span, fullness):016x}"
             place = held._replace(span=fuller, parent=held.span, fullness=fullness)
-            self._importer.add_local(_moved(span, place))
+            self._importer.add_local(_moved(span, place, recount=True))
         else:
             place = held
             self._importer.counts["known"] += 1
         self._note(key, place)
+        reader = _reader(self.run)
+        self._session_is_stored |= place.session in (self.run.session, reader.session, *reader.copied)
 
-    def _add_tool(self, tool: Tool, times: Times) -> None:
-        span = self._placed().of_tool(tool, interval := times.of_work(tool))
-        tool_id, held = (span.attributes or {}).get(c.TOOL_CALL_ID), None
-        if tool_id:
-            keys = (session_index.tool_key(trace, str(tool_id)) for trace in self.traces)
-            held = next(filter(None, map(self._index.get, keys)), None)
-        place = held or self._new_place(tool, OPEN)
+    def _add_tool(self, tool: Tool, origin: _Origin) -> None:
+        if self._received(tool):
+            self._importer.counts["known"] += 1
+            return
+        span = self._placed().of_tool(tool, interval := origin.times.of_work(tool))
+        tool_id = stream_spans.name(tool.id)
+        place = self._held_tool(tool_id) or self._new_place(tool, origin, OPEN)
         if place.fullness == ENDED:
             self._importer.counts["known"] += 1
         elif tool.status is None:
             self._importer.add(Unfinished(_moved(span, place), interval.end))
         else:
             self._add(_moved(span, place := place._replace(fullness=ENDED)))
-        self._note(session_index.tool_key(place.trace, str(tool_id)) if tool_id else None, place)
+        self._note(session_index.tool_key(place.trace, tool_id) if tool_id else None, place)
 
-    def _new_place(self, work: Work, fullness: int) -> Place:
+    def _received(self, work: Work) -> Place | None:
+        """On an older Claude Code's spans, a call's id is its request's, and a tool has none."""
+        return self._index.get(session_index.call_key(work.request_id)) if work.request_id else None
+
+    def _held_tool(self, tool_id: str | None) -> Place | None:
+        keys = (session_index.tool_key(trace, tool_id) for trace in self.traces if tool_id)
+        return next(filter(None, map(self._index.get, keys)), None)
+
+    def _new_place(self, work: Work, origin: _Origin, fullness: int) -> Place:
         """A fork may share its first rows, and so its run, with the session that it left."""
-        run, turn = self.run, work.turn if isinstance(work, Call) and not self._subagent else None
-        key = ascii((type(work).__name__, work.id or (self._subagent, work.number)))
-        span = f"{stream_spans.span_id(run.run_id, key):016x}"
-        parent = self._parent or f"{self._placed().context().span_id:016x}"
-        session = stream_spans.name(run.session)
-        return Place(run.trace_id, span, parent, run.run_id, session, turn, fullness)
+        run, is_leads = self.run, not origin.subagent and work.parent is None
+        turn = work.turn if isinstance(work, Call) and is_leads else None
+        span = self._span_id(type(work), work.id or (origin.subagent, work.number))
+        if launcher := self._held_tool(origin.launcher):
+            return launcher._replace(span=span, parent=launcher.span, turn=turn, fullness=fullness)
+        root = f"{self._placed().context().span_id:016x}"
+        parent = self._span_id(Tool, origin.launcher) if origin.launcher else root
+        return Place(run.trace_id, span, parent, run.run_id, stream_spans.name(run.session), turn, fullness)
+
+    def _span_id(self, kind: type[Work], key: object) -> str:
+        return f"{stream_spans.span_id(self.run.run_id, ascii((kind.__name__, key))):016x}"
 
     def _note(self, key: str | None, place: Place) -> None:
         self.traces[place.trace] = None
@@ -150,6 +186,11 @@ class SessionFeed:
 
     def _add(self, span: ReadableSpan) -> None:
         (self._importer.add_local if self._local else self._importer.add)(span)
+
+
+def _reader(run: StreamRun) -> SessionReader:
+    assert isinstance(run.reader, SessionReader)
+    return run.reader
 
 
 def _as_recorded(call: Call) -> Call:
@@ -166,7 +207,7 @@ def _as_recorded(call: Call) -> Call:
     )
 
 
-def _moved(span: ReadableSpan, place: Place) -> ReadableSpan:
+def _moved(span: ReadableSpan, place: Place, *, recount: bool = False) -> ReadableSpan:
     trace = int(place.trace, 16)
     stated = {c.RUN_ID: place.run_id, c.CONVERSATION_ID: place.session, c.TURN: place.turn}
     return ReadableSpan(
@@ -174,7 +215,7 @@ def _moved(span: ReadableSpan, place: Place) -> ReadableSpan:
         stream_spans.context(trace, int(place.span, 16)),
         stream_spans.context(trace, int(place.parent, 16)) if place.parent else None,
         span.resource,
-        known({**(span.attributes or {}), **stated}),
+        known({**(span.attributes or {}), **stated, c.IMPORTED: recount or None}),
         kind=span.kind,
         status=span.status,
         start_time=span.start_time,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opentelemetry.sdk.resources import Resource
 
@@ -70,6 +71,7 @@ class StreamImporter:
         pipe: Pipe | None,
         subagents: Subagents = (),
         *,
+        path: Path | None = None,
         local: bool = False,
     ) -> Imported:
         """Several CLIs may have written to one log, even at once. `local` sessions are never sent.
@@ -85,7 +87,7 @@ class StreamImporter:
                 if reader in feeds and feeds[reader].run.reader.opens_another_run(frame):
                     split.add(reader)
                     self._end(feeds.pop(reader), imported, (), is_part=True)
-                feed = feeds.get(reader) or feeds.setdefault(reader, self._begin(reader, local=local))
+                feed = feeds.get(reader) or feeds.setdefault(reader, self._begin(reader, path, local=local))
                 feed.run.read(frame, pipe.arrival if pipe and isinstance(feed, StreamFeed) else None)
                 feed.advance()
         finally:
@@ -94,9 +96,11 @@ class StreamImporter:
                     stack.callback(self._end, feed, imported, subagents, is_part=reader in split)
         return imported
 
-    def _begin(self, reader: type[Reader], *, local: bool) -> StreamFeed | SessionFeed:
+    def _begin(self, reader: type[Reader], path: Path | None, *, local: bool) -> StreamFeed | SessionFeed:
         run = StreamRun(reader, self._given, recorded=self.records is not None)
-        if issubclass(reader, SessionReader):
+        if isinstance(run.reader, SessionReader):
+            if path and path.is_file():
+                run.reader.look_ahead(path)
             return SessionFeed(run, self._importer, self.index, self._resource, local=local)
         return StreamFeed(run, self._importer, self._resource)
 
@@ -111,6 +115,7 @@ class StreamImporter:
                 feed.end_lead()
                 for name, frames in subagents:
                     feed.add_subagent(name, frames)
+                feed.end_subagents()
             finally:
                 # A part that only repeats another session is no run.
                 if feed.has_own_work if is_part else feed.has_work:

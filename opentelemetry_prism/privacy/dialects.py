@@ -149,8 +149,8 @@ WORDS = _table("""
 # These lose their credentials, query and fragment.
 URLS = _table("url.full http.url http.target gen_ai.openai.api_base prompt.url")
 
-# Node's SDK puts these in every resource, and an agent's command line often has its prompt.
-COMMAND_LINE = ("process.command_args", "process.command_line")
+# Many SDKs put these in every resource, and an agent's command line often has its prompt.
+COMMAND_LINE = _table("{process,container}.command_{args,line} process.title")
 
 # Provider errors quote prompts.
 ERROR_TEXT = _table("exception.* error.{message,stack,stack_trace}")

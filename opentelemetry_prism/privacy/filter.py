@@ -103,11 +103,9 @@ class GenAIAttributeFilter:
         return {}
 
     def mask_attributes(self, attributes: Attributes) -> dict[str, AnyValue]:
-        """For the attributes of a resource or a scope: masking, and a Node process's command line."""
+        """For the attributes of a resource or a scope: masking only."""
         with _GUARD:
             masked = dict(attributes or {})
-            if masked.get("process.runtime.name") == "nodejs" and not self._content_on_spans:
-                masked = {key: value for key, value in masked.items() if key not in dialects.COMMAND_LINE}
             mask_in_place(masked)
             return masked
         return {}

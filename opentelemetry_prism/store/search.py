@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 
 from opentelemetry_prism.model.spans import OPEN
+from opentelemetry_prism.runs.recounts import merge_recounts
 from opentelemetry_prism.runs.roots import RUN_KINDS, Run, find_runs
 from opentelemetry_prism.store.listing import ListedRun, listed_runs
 from opentelemetry_prism.store.segments import Files, Place
@@ -66,5 +67,6 @@ def load_run(db: sqlite3.Connection, files: Files, number: int) -> Found | None:
         for run in runs:
             if run.id == listed.run_id:
                 others = (x for x in runs if x is not run and x.first.trace_id == run.first.trace_id)
+                merge_recounts(run)
                 return Found(run, listed, tuple(others))
     return None

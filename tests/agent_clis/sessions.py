@@ -33,7 +33,14 @@ def reply(name, when, output, tool=None, stop=None, session=CLAUDE_ID):
     if tool:
         block = {"type": "tool_use", "id": f"toolu_{name}", "name": tool, "input": {"command": SECRET}}
     message = {"id": f"msg_{name}", "model": "claude-sonnet-4-5", "content": [block], "usage": usage}
-    return claude_row("assistant", when, message | {"stop_reason": stop}, session)
+    return claude_row("assistant", when, message | {"stop_reason": stop}, session, requestId=f"req_{name}")
+
+
+def progress(row, launcher="toolu_a"):
+    """A subagent's row, as the lead's file repeats it."""
+    inner = {key: row[key] for key in ("type", "timestamp", "uuid", "message")}
+    data = {"type": "agent_progress", "agentId": "x", "message": inner}
+    return claude_row("progress", row["timestamp"], None, data=data, parentToolUseID=launcher)
 
 
 def result(name, when, error=None, **fields):

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opentelemetry_prism.agent_clis import notes
 from opentelemetry_prism.privacy.masking import register_secret
 from opentelemetry_prism.trajectories import format, parse
-from tests.agent_clis import stories
+from tests.agent_clis import sessions, stories
 from tests.agent_clis.stories import STORIES, assistant, claude_result, item, lines, step, user
 from tests.support.processes import otel_prism, otel_prism_json
 
@@ -170,11 +169,11 @@ def test_a_long_stream_keeps_whole_summaries():
     assert len(format.encode(record)) < format.MAX_LINE_BYTES
 
 
-def test_turns_that_are_not_shown_are_still_priced(monkeypatch):
-    whole = parse(stories.agy())["run_usage"]["cost_usd"]
-    monkeypatch.setattr(notes, "_MAX_TURNS", 1)
-    usage = parse(stories.agy())["run_usage"]
-    assert (usage["output_tokens"], usage["cost_source"], usage["cost_usd"]) == (40, "estimated", whole)
+def test_turns_that_are_not_shown_are_still_priced():
+    count = 2500
+    record = parse(sessions.reply(str(n), sessions.at(1, 1), 0, stop="end_turn") for n in range(count))
+    assert len(record["turns"]) < count
+    assert record["run_usage"]["cost_usd"] == pytest.approx(count * 0.00693)
 
 
 def test_a_text_too_long_to_hold_is_cut_like_any_other():

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.privacy.extracts import extracts
-from tests.support.processes import otel_prism
+from tests.agent_clis import sessions
+from tests.agent_clis.stories import lines
+from tests.support.processes import otel_prism, otel_prism_json
 from tests.support.receiving import JSON, receiving
 
 CLAUDE, GEMINI = "com.anthropic.claude_code.tracing", "gemini-cli"
@@ -251,12 +253,27 @@ def test_only_counts_are_taken_from_a_providers_metadata(counts, other, length):
         assert all(type(count) is int and 0 <= count < 2**63 for count in found.values())
 
 
-def test_an_imported_node_process_loses_its_command_line(journal_dir, tmp_path):
-    resource = {"process.runtime.name": "nodejs", "process.command_args": f"gemini -p {SECRET}"}
+def test_a_process_from_elsewhere_loses_its_command_line_unless_content_is_on(send, journal_dir, tmp_path):
+    keys = ("process.command_args", "process.command_line", "process.title", "container.command_line")
+    resource = {"process.runtime.name": "go"} | dict.fromkeys(keys, f"agent -p {SECRET}")
     (path := tmp_path / "spans.json").write_text(request(GEMINI, spans_of(gemini_call()), resource))
     otel_prism("import", path)
-    assert len(prism.timeline.open_journal().runs()) == 1
+    assert len(send(CLAUDE, claude_call(), resource=resource)) == 2
     assert_no_content(journal_dir)
+    content = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
+    otel_prism("import", path, "--dir", tmp_path / "whole", **content)
+    assert any(b"agent -p" in each.read_bytes() for each in (tmp_path / "whole").rglob("*.seg"))
+
+
+@pytest.mark.parametrize("release", ["newer", "older"])
+def test_importing_a_session_that_was_received_adds_nothing(release, send, tmp_path):
+    kind, tool_id = ("msg", {"gen_ai.tool.call.id": "toolu_a"}) if release == "newer" else ("req", {})
+    counts = {"cache_read_tokens": 4000, "output_tokens": 200, "session.id": sessions.CLAUDE_ID}
+    calls = [claude_call(**counts, **{"gen_ai.response.id": f"{kind}_{name}"}) for name in "ab"]
+    (before,) = send(CLAUDE, claude("interaction", {}, *calls, claude_tool("Bash", **tool_id)))
+    (path := tmp_path / "session.jsonl").write_text(lines(sessions.claude()))
+    assert otel_prism_json("import", path)["new"] == 0
+    assert [run.to_dict() for run in prism.timeline.open_journal().runs()] == [before]
 
 
 def test_agents_of_one_name_are_told_apart_by_service_and_host(send):

@@ -163,6 +163,28 @@ def test_a_message_that_a_fork_repeats_counts_once_on_its_own_day(name, order, h
     assert len(runs()) == len({run.session for run in runs()}) == 2
 
 
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_resumed_file_is_one_run_in_its_own_session_as_it_grows(renamed, home):
+    hook = s.claude_row("progress", at(3, 2), None, data={"type": "hook_progress"})
+    rows = [*claude_fork(renamed=renamed), hook]
+    load(write(home / "a.jsonl", rows))
+    load(write(home / "a.jsonl", [*rows, s.reply("d", at(3, 3), 5, session=FORK_ID), hook]))
+    assert [(run.session, run.provider_attempts) for run in runs()] == [(FORK_ID, 4)]
+
+
+def test_a_call_whose_counts_grew_reads_as_one(home):
+    rows = [s.reply("a", at(1, 1), 1), s.reply("a", at(1, 2), 7), s.reply("a", at(1, 3), 99, stop="end_turn")]
+    assert [load(write(home / "a.jsonl", rows[:end]))["new"] for end in (1, 2, 3)] == [2, 1, 1]
+    shown = document("show")
+    (call,) = shown["spans"][1:]
+    assert (shown["turns"]["model"], shown["provider_attempts"], call["usage"]["output_tokens"]) == (1, 1, 99)
+    assert (shown["cost"]["amount"], shown["cost"]["partial"]) == (0.008415, False)
+    assert command("show").count("chat claude") == 1
+    query = "SELECT output_tokens || ' for ' || cost FROM model_calls"
+    assert [line.strip() for line in command("sql", query).splitlines()[1:]] == ["99 for 0.008415"]
+    assert stats("model") == {"claude-sonnet-4-5": (1, 99)}
+
+
 def test_codex_behind_a_proxy_with_its_prompt_in_an_item(home):
     meta, context, _, *rest = s.codex()
     meta["payload"]["model_provider"] = "our-proxy"
@@ -218,6 +240,24 @@ def test_a_subagents_work_lies_beneath_the_tool_that_launched_it(cli, named, hom
     more = s.reply("more", at(1, 6), 1) if cli == "claude" else s.gemini_reply("more", at(1, 6), 41)
     write(own, own.read_text() + lines([more]))
     assert load(*paths)["new"] == 1
+
+
+@pytest.mark.parametrize("own_file", ["missing", "beside", "before", "after"])
+def test_a_subagents_progress_rows_count_once(own_file, home, trajectories):
+    told = [s.reply("sub", at(1, 5), 2, tool="Grep"), s.result("sub", at(1, 6))]
+    rows = [s.reply("a", at(1, 1), 100, tool="Task"), *map(s.progress, told * 2), s.result("a", at(1, 9))]
+    lead = write(home / "lead.jsonl", rows)
+    own = home / ("lead/subagents" if own_file == "beside" else "apart") / "agent-x.jsonl"
+    write(own, [s.reply("sub", at(1, 5), 200, tool="Grep", stop="tool_use"), told[1]])
+    for path in {"before": [own, lead], "after": [lead, own]}.get(own_file, [lead]):
+        load(path)
+    assert totals() == WHOLE | {"tools": 2, "output": 102 if own_file == "missing" else 300}
+    if own_file != "before":
+        shown = [(span["depth"], span["name"].split()[0]) for span in document("show")["spans"][1:]]
+        assert sorted(shown) == [(1, "chat"), (1, "execute_tool"), (2, "chat"), (2, "execute_tool")]
+        assert (len(runs()), len(spans())) == (1, 6 if own_file == "after" else 5)
+    steps = [(step["name"], "subagent" in step) for step in parse(lead)["steps"]]
+    assert steps == [("Task", False), ("Grep", True), ("Grep", True), ("Task", False)]
 
 
 @pytest.mark.parametrize(
@@ -312,6 +352,18 @@ def test_an_import_stops_before_it_would_push_a_run_out(home, journal_dir, monke
     monkeypatch.delenv("OTEL_PRISM_JOURNAL_MAX_BYTES")
     load(path)
     assert [run.provider_attempts for run in runs() if run.name == "claude"] == [400]
+
+
+def test_an_import_takes_the_room_of_expired_spans(home, journal_dir, monkeypatch):
+    def session(name, count):
+        return write(home / f"{name}.jsonl", [s.reply(f"{name}{n}", at(1, 1), 1) for n in range(count)])
+
+    monkeypatch.setenv("OTEL_PRISM_JOURNAL_MAX_BYTES", "65536")
+    command("import", session("old", 400), status=1)
+    command("import", session("new", 20), status=1)
+    for segment in journal_dir.rglob("*.seg"):
+        os.utime(segment, (0, time.time() - 8 * 86_400))
+    assert load(home / "new.jsonl")["new"] == 21
 
 
 def test_a_log_that_mixes_clis_gives_every_run_in_any_order(home):

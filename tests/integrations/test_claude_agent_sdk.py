@@ -88,6 +88,18 @@ def test_an_error_result_is_no_success(tracing, subtype, is_error, status):
     assert summarize_run(telemetry.spans).status == status
 
 
+@pytest.mark.parametrize("name", ["Bash", "Task"])
+@pytest.mark.parametrize(
+    ("said", "blocked"), [("The user doesn't want to proceed with this tool use.", True), ("No file", False)]
+)
+def test_a_tool_that_the_user_rejects_is_blocked_and_no_error(tracing, name, said, blocked):
+    use = {"type": "tool_use", "id": "t1", "name": name, "input": {}}
+    with tracing(ClaudeAgentSDKInstrumentor) as telemetry:
+        converse([*message(1, use), tool_result("t1", said, is_error=True), result(1)])
+    summary = summarize_run(telemetry.spans)
+    assert (summary.blocked_tools, summary.errors) == ((1, 0) if blocked else (0, 1))
+
+
 def test_a_span_that_an_in_process_tool_opens_lies_under_that_tool(tracing):
     @sdk.tool("search", "Searches.", {})
     async def search(arguments):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.agent_clis import claude_usage
+from opentelemetry_prism.agent_clis.claude import was_refused
 from opentelemetry_prism.agent_clis.frames import Frame, number
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.claude_agent_sdk.threads import PROVIDER, Spent, Thread, usage_of
@@ -88,8 +89,11 @@ class Conversation:
         blocks = frame["message"].get("content")
         for block in blocks if isinstance(blocks, list) else ():
             if block.get("type") == "tool_result":
+                refused = bool(block.get("is_error")) and was_refused(frame, block)
+                if refused and (subagent := self._subagents.get(block["tool_use_id"])):
+                    subagent.run.cancel()
                 self._end_subagent(block["tool_use_id"], c.TOOL_ERROR if block.get("is_error") else None)
-                self._thread(frame).read_result(block)
+                self._thread(frame).read_result(block, refused=refused)
 
     def _end_subagent(self, launcher: str, error: BaseException | str | None) -> None:
         if (thread := self._subagents.pop(launcher, None)) is not None:

@@ -69,10 +69,12 @@ class Thread:
             self._last_frame = time.time_ns()
             self.end_call(error_type(event))
 
-    def read_result(self, block: Json) -> None:
+    def read_result(self, block: Json, *, refused: bool) -> None:
         if (tool := self.tools.pop(block["tool_use_id"], None)) is not None:
             tool.set_result(block.get("content"))
-            tool.end(c.TOOL_ERROR if block.get("is_error") else None)
+            if refused:
+                tool.block()
+            tool.end(c.TOOL_ERROR if block.get("is_error") and not refused else None)
         # A quick tool can finish while its message is still arriving, so the call is not ended here.
         self._last_result = time.time_ns()
 
