@@ -27,6 +27,8 @@ _APART = {
 }
 _OPENINFERENCE_APART = {"bedrock": ("bedrock",), "crewai": ("crewai", "openai")}
 _FUTURE_SDK = "1.99.0"
+# An old SDK would get these releases. They import a package that they do not require, and trace nothing.
+_BROKEN = {"opentelemetry-instrumentation-openai-agents": "!=0.47.3,!=0.47.4,!=0.47.5,!=0.48.*"}
 _STOCK = ("opentelemetry-distro", "opentelemetry-exporter-otlp-proto-http")
 # Content off, and nothing sent to a library's makers.
 _SWITCHES = {
@@ -78,7 +80,7 @@ class Contender:
     def versions(self) -> dict[str, str]:
         """Of the SDK, the traced libraries and the tracer's own packages, once they are installed."""
         own = (package for package in self.packages if package not in _STOCK)
-        names = [re.split("[<>=]", each)[0] for each in ("opentelemetry-sdk", *self.frameworks, *own)]
+        names = [re.split("[<>=!]", each)[0] for each in ("opentelemetry-sdk", *self.frameworks, *own)]
         installed = {each.name: each.version for each in distributions(path=[str(self._site)])}
         return {name: installed[name] for name in names if name in installed}
 
@@ -137,7 +139,7 @@ def _family(name: str, package: str, module: str) -> Contender:
     modules = {key: f"{module}.{end}:" for key, end in suffixes.items()}
     if name == "official":  # Its openai-agents package leaves model calls to its openai package.
         modules["agents"] += f",{modules['openai']}"
-    return Contender(name, (*_STOCK, *packages), modules)
+    return Contender(name, (*_STOCK, *(each + _BROKEN.get(each, "") for each in packages)), modules)
 
 
 def _openinference(library: str, parts: tuple[str, ...]) -> Contender:
