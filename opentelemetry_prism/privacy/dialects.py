@@ -7,12 +7,13 @@ import re
 
 from opentelemetry_prism.conventions import CONVERSATION_ID, RUN_ID, SCOPE_NAME
 from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES
+from opentelemetry_prism.privacy.patterns import pattern
 
 _SYNTAX = {"*": ".*", "#": r"\d+", "{": "(?:", ",": "|", "}": ")", ".": r"\."}
 
 
 def _table(patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns.translate(str.maketrans(_SYNTAX)).split()), re.DOTALL)
+    return pattern("|".join(patterns.translate(str.maketrans(_SYNTAX)).split()), re.DOTALL)
 
 
 OWN_SCOPES = _table(f"{SCOPE_NAME}{{,.*}}")
