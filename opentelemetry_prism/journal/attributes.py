@@ -12,6 +12,7 @@ INT64_END = 1 << 63
 _MAX_DEPTH = 16  # Protobuf parsers refuse deep nesting.
 MAX_CACHED_PAIRS = 16384
 _MAX_CACHED_BYTES = 256
+_MAX_COLUMN = 256
 _DOUBLE = struct.Struct("<Bd")
 
 
@@ -56,6 +57,9 @@ class Column(dict[Any, bytes]):
                 self._heads[size] = field[: len(field) - len(body)]
         # Nor is one that the screen changed: the value that was given may be long, or a secret.
         if value is given or value == given:
+            if len(self) >= _MAX_COLUMN:  # Ids would fill the cache, and are slow to look up in a large one.
+                encoder.cached -= len(self)
+                self.clear()
             self[given] = field
             encoder.cached += 1
         return field
@@ -64,7 +68,7 @@ class Column(dict[Any, bytes]):
 class AttributeEncoder:
     """`on_repair` is told the reason each time that a value had to be changed to fit OTLP."""
 
-    def __init__(self, on_repair: Callable[[str], None], max_value_bytes: int) -> None:
+    def __init__(self, on_repair: Callable[[str], object], max_value_bytes: int) -> None:
         self.repairs = self.cached = 0
         self._on_repair = on_repair
         self._max_value_bytes = max_value_bytes

@@ -7,7 +7,8 @@ opentelemetry/proto/trace/v1/trace.proto.
 
 import struct
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from opentelemetry.trace import SpanContext, StatusCode
@@ -29,7 +30,7 @@ TIGHT_VALUE_BYTES = 4096
 SPAN_ATTRIBUTE = b"\x4a"
 
 _IDS = struct.Struct(">2s16s2sQ")
-_PARENT = struct.Struct(">2sQ")
+_IDS_AND_PARENT = struct.Struct(">2s16s2sQ2sQ")
 _KIND_FLAGS_START = struct.Struct("<BB2sIBQ")
 _FIXED64 = struct.Struct("<BQ")
 _FIXED32 = struct.Struct("<BI")
@@ -40,7 +41,7 @@ _HAS_IS_REMOTE, _IS_REMOTE = 0x100, 0x200
 class SpanEncoder:
     """`on_repair` is told the reason each time that a value had to be changed to fit OTLP."""
 
-    def __init__(self, on_repair: Callable[[str], None], max_value_bytes: int = MAX_VALUE_BYTES) -> None:
+    def __init__(self, on_repair: Callable[[str], object], max_value_bytes: int = MAX_VALUE_BYTES) -> None:
         encoder = AttributeEncoder(on_repair, max_value_bytes)
         self._attributes, self._text, self._repair = encoder.fields, encoder.text, encoder.repair
 
@@ -52,8 +53,12 @@ class SpanEncoder:
             nested(5, self._text(filtered.name)),
             self._attributes(SPAN_ATTRIBUTE, filtered.attributes),
         )
-        ended = None if end is None else self._time(end, start)
-        parts = [plain_span(context, span.parent, name, span.kind.value, start, ended, attributes)]
+        ended = b"" if end is None else end_field(self._time(end, start))
+        parent = span.parent and (span.parent.span_id, span.parent.is_remote)
+        head = span_head(
+            context.trace_id, context.span_id, context.trace_flags, parent, name, span.kind.value, start
+        )
+        parts = [head, ended, attributes]
         if context.trace_state:
             parts.append(nested(3, self._text(context.trace_state.to_header())))
         if end is not None:
@@ -127,27 +132,29 @@ def span_id(context: SpanContext) -> bytes:
     return _IDS.pack(b"\x0a\x10", context.trace_id.to_bytes(16, "big"), b"\x12\x08", context.span_id)
 
 
-def plain_span(
-    context: SpanContext,
-    parent: SpanContext | None,
-    name: bytes,
-    kind: int,
-    start: int,
-    end: int | None,
-    attributes: bytes,
+def span_head(
+    trace_id: int, span_id: int, flags: int, parent: Sequence[int] | None, name: bytes, kind: int, start: int
 ) -> bytes:
-    """The fields that every span has. `kind` is the API's number, which is one less than OTLP's."""
-    flags = context.trace_flags | _HAS_IS_REMOTE
-    ids = span_id(context)
-    if parent is not None:
-        ids += _PARENT.pack(b"\x22\x08", parent.span_id)
-        flags |= _IS_REMOTE if parent.is_remote else 0
-    fixed = _KIND_FLAGS_START.pack(0x30, kind + 1, b"\x85\x01", flags, 0x39, start)
-    return b"".join((ids, name, fixed, b"" if end is None else _FIXED64.pack(0x41, end), attributes))
+    """The fields before the end time. `parent` is its span id and whether it is remote.
+
+    `kind` is the API's number, which is one less than OTLP's.
+    """
+    trace = trace_id.to_bytes(16, "big")
+    if parent is None:
+        ids = _IDS.pack(b"\x0a\x10", trace, b"\x12\x08", span_id)
+    else:
+        ids = _IDS_AND_PARENT.pack(b"\x0a\x10", trace, b"\x12\x08", span_id, b"\x22\x08", parent[0])
+        flags |= _IS_REMOTE if parent[1] else 0
+    return (
+        ids + name + _KIND_FLAGS_START.pack(0x30, kind + 1, b"\x85\x01", flags | _HAS_IS_REMOTE, 0x39, start)
+    )
+
+
+end_field = partial(_FIXED64.pack, 0x41)
 
 
 def close_as_lost(start_payload: bytes, end_time: int) -> bytes:
     """Turns a start record into a failed span. Protobuf fields may simply be appended."""
     error_type = nested(1, conventions.ERROR_TYPE.encode()) + nested(2, nested(1, conventions.LOST.encode()))
     status = count(3, StatusCode.ERROR.value)
-    return start_payload + _FIXED64.pack(0x41, end_time) + nested(9, error_type) + nested(15, status)
+    return start_payload + end_field(end_time) + nested(9, error_type) + nested(15, status)

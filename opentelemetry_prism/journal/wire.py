@@ -8,6 +8,8 @@ def varint(number: int) -> bytes:
         return _ONE_BYTE[number]
     if number < 16384:
         return (number & 127 | 128 | number >> 7 << 8).to_bytes(2, "little")
+    if number < 2097152:
+        return (number & 127 | (number & 16256) << 1 | number >> 14 << 16 | 0x8080).to_bytes(3, "little")
     return (number & 127 | 128).to_bytes(1, "big") + varint(number >> 7)
 
 

@@ -13,11 +13,10 @@ from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.sdk import conflicts, plugins
 from opentelemetry_prism.sdk.compat import forked, instance_id, own_metrics, pool_lock
 from opentelemetry_prism.sdk.context_processor import ContextSpanProcessor
+from opentelemetry_prism.sdk.direct_tracer import Processors
 from opentelemetry_prism.sdk.filter_processor import GenAIFilterProcessor
-from opentelemetry_prism.sdk.lean_spans import lean
 from opentelemetry_prism.sdk.shutdown import Part, shut_down_at_exit
 from opentelemetry_prism.sdk.span_processor import ConfiguredSpanProcessor
-from opentelemetry_prism.tracing import providers
 from opentelemetry_prism.version import __version__
 
 
@@ -40,7 +39,10 @@ def install_providers(
     endpoints = {signal: _endpoint(signal, endpoint, headers) for signal in Signal}
     spans = ConfiguredSpanProcessor(config, destinations(config, endpoints[Signal.TRACES], service_name))
     exporting = _other_span_processors() or []
-    _install_tracing(resource, [ContextSpanProcessor(carry_to_threads=carry_to_threads), spans, *exporting])
+    active, stamping = Processors(), ContextSpanProcessor(carry_to_threads=carry_to_threads)
+    spans.take_direct_spans(active)
+    _install_tracing(resource, active, [stamping, spans, *exporting])
+    active.are_ours = not exporting
     others: list[Part] = [*exporting]
     with Guard("Setting up metrics"):
         others += _install_metrics(resource, endpoints[Signal.METRICS])
@@ -66,7 +68,8 @@ def _other_span_processors() -> list[SpanProcessor]:
     return []
 
 
-def _install_tracing(resource: Resource, processors: list[SpanProcessor]) -> None:
+def _install_tracing(resource: Resource, active: Processors, processors: list[SpanProcessor]) -> None:
+    """`active` is used only if the app has set no provider."""
     provider = trace.get_tracer_provider()
     if isinstance(provider, trace.ProxyTracerProvider):
         provider = forked.build(
@@ -74,10 +77,10 @@ def _install_tracing(resource: Resource, processors: list[SpanProcessor]) -> Non
             plugins.sampler(),
             resource,
             shutdown_on_exit=False,
+            active_span_processor=active,
             id_generator=plugins.id_generator(),
             **own_metrics.off_unless_asked(TracerProvider),
         )
-        providers.adapt = lean
         trace.set_tracer_provider(provider)
         conflicts.watch_for_a_second_provider()
     if not isinstance(provider, TracerProvider):

@@ -1,8 +1,12 @@
-"""A span that any exporter can take, made from another with some of its parts replaced."""
+"""SDK spans that no tracer has made, such as a copy of another with some of its parts replaced."""
 
 from typing import Any
 
-from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace import ReadableSpan, Span
+
+
+class SdkSpan(Span):
+    """The SDK refuses to make its own class outside a tracer."""
 
 
 class _CopiedSpan(ReadableSpan):

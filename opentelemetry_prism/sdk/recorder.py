@@ -48,14 +48,14 @@ class Recorder:
     def record(self, kind: Kind, span: ReadableSpan) -> None:
         """Never raises."""
         try:
-            if not span.context.trace_flags & _SAMPLED:
-                return
             payload, names = self._cached[kind].encode(span), None
             if payload is None or len(payload) > MAX_SPAN_BYTES:
+                if not span.context.trace_flags & _SAMPLED:
+                    return
                 payload, names = self._encode(kind, span)
             if payload is not None:
                 known = self._sources.get((id(span.resource), id(span.instrumentation_scope)))
-                source = known[0] if known else self._new_source(span)
+                source = known[0] if known else self.source_of(span)
                 self.delivery.append(tuple.__new__(Entry, (kind, source, payload, names)))
             if len(self._dropped_keys) != self._keys_noted:
                 keys = self._dropped_keys.copy()
@@ -84,7 +84,7 @@ class Recorder:
     def _repair(self, reason: str) -> None:
         self.delivery.process().drop_counts.repair(reason)
 
-    def _new_source(self, span: ReadableSpan) -> Source:
+    def source_of(self, span: ReadableSpan) -> Source:
         if len(self._sources) >= _MAX_SOURCES:
             self._sources.clear()
         source = self._encoders[Kind.SPAN].source(span, self.filter.mask_attributes, sampled=_is_sampling())

@@ -1,6 +1,7 @@
 """Filter, journal and export in one span processor."""
 
 import time
+from functools import partial
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
@@ -14,10 +15,11 @@ from opentelemetry_prism.journal.format import Kind
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.sdk import last_signal
 from opentelemetry_prism.sdk.compat import late_gevent
+from opentelemetry_prism.sdk.direct_tracer import Processors, direct_tracer
 from opentelemetry_prism.sdk.framework_spans import SCOPES, FrameworkSpans
 from opentelemetry_prism.sdk.recorder import Recorder
 from opentelemetry_prism.sdk.self_metrics import observe
-from opentelemetry_prism.tracing import endings
+from opentelemetry_prism.tracing import endings, providers
 
 _SPAN = Kind.SPAN  # Looking up an enum's member is slow enough to show here.
 
@@ -102,6 +104,11 @@ class ConfiguredSpanProcessor(PrismSpanProcessor):
     def __init__(self, config: settings.Settings, targets: tuple[Destination, ...]) -> None:
         Pipeline.__init__(self, config, targets, None)
         self._frameworks = FrameworkSpans(measures=True)
+
+    def take_direct_spans(self, processors: Processors) -> None:
+        """Lets our spans go straight to the journal, for as long as `processors` are ours alone."""
+        if self._recorder:
+            providers.adapt = partial(direct_tracer, processors, self._recorder, self._frameworks.open)
 
     def send_until(self, deadline: float) -> None:
         endings.finish_put_off()

@@ -41,7 +41,7 @@ Progress = Callable[[str, int, int], None]
 
 _BATCH_BYTES = 6 << 20
 _LARGE_BYTES = 256 << 10
-# A span's flags and times lie together, as `journal.encoding.plain_span` writes them.
+# A span's flags and times lie together, as `journal.encoding.span_head` writes them.
 _END_TIMES = re.compile(rb"\x85\x01....\x39.{8}\x41(.{8})", re.DOTALL)
 _MESSAGE = b"prism.message.re"
 _SPAN, _START = int(Kind.SPAN), int(Kind.START)

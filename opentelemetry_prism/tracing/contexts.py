@@ -27,19 +27,23 @@ FALLBACK = create_key("prism-fallback")
 Stamp = Mapping[str, AttributeValue]
 
 EMPTY = Context()
-_NO_STAMP: Stamp = {}
+NO_STAMP: Stamp = {}
 # Only its tokens matter: they tell the task that entered a block from one with a copy of its context.
 _entered: ContextVar[None] = ContextVar("prism_entered")
 
 
 def current() -> Context:
     context = get_current()
-    return _without_stale(context) if context else context
+    if not context:
+        return context
+    block: Any = context.get(BLOCK)
+    may_be_stale = (block is not None and block.stranded) or LOAN in context
+    return _without_stale(context) if may_be_stale else context
 
 
 def stamp(context: Context) -> Stamp:
     """The session, identity and run id that every span started in this context carries."""
-    return cast("Stamp", context.get(STAMP, _NO_STAMP))
+    return cast("Stamp", context.get(STAMP, NO_STAMP))
 
 
 def cover_fallback(context: dict[str, Any], scope: object) -> None:
@@ -103,7 +107,7 @@ class Block:
         # Blocks that suspended generators left open inside this one go with it. A generator that is being
         # closed must not do that to the blocks of whoever closes it.
         if get_current().get(BLOCK) is self or (kind is not GeneratorExit and self in open_blocks()):
-            attach(_without_stale(self.before))
+            attach(_without_stale(self.before) if self.before else self.before)
             if self._is_same_task():
                 self.before = EMPTY
                 return

@@ -100,7 +100,9 @@ class Scope:
     def set_attributes(self, attributes: Attributes) -> None:
         """They reach the span when it ends. None means unknown, and is skipped."""
         if self._steps and isinstance(attributes, (dict, Mapping)):
-            self._buffered.update(_known(attributes))
+            for key, value in attributes.items():
+                if value is not None:
+                    self._buffered[key] = value
 
     @property
     def context(self) -> Context | None:
@@ -182,7 +184,8 @@ class Scope:
         return False
 
     def _add_event(self, name: str, attributes: Attributes, at: int | None = None) -> None:
-        self.span.add_event(name, _known(attributes), values.count(at) or None)
+        known = {key: value for key, value in attributes.items() if value is not None}
+        self.span.add_event(name, known, values.count(at) or None)
 
     def _publish(self, kind: content.Kind, value: object) -> None:
         if self.is_open and value is not None:
@@ -191,19 +194,25 @@ class Scope:
     def _start(self, context: Context | None, start_time: int | None) -> None:
         if not isinstance(context, Context):
             context = contexts.current()
-        inherited = dict(context)
-        parent: Any = inherited.pop(contexts.SCOPE, None)
+        inherited: dict[str, Any] = {**context}
+        parent = inherited.pop(contexts.SCOPE, None)
         inherited.pop(contexts.BLOCK, None)
         inherited.pop(contexts.LOAN, None)
         if contexts.FALLBACK in inherited:
             contexts.cover_fallback(inherited, self)
         self.run = parent._run_of_children() if parent else None
-        self._stamp = contexts.stamp(context)
+        self._stamp = inherited.get(contexts.STAMP, contexts.NO_STAMP)
         name, own = self._describe(parent)
         given = self._given
-        attributes = _known(given) if given is not None and isinstance(given, (dict, Mapping)) else {}
+        attributes = {}
+        if given is not None and isinstance(given, (dict, Mapping)):
+            for key, value in given.items():
+                if value is not None:
+                    attributes[key] = value
         attributes.update(self._stamp)
-        attributes.update(_known(own))
+        for key, value in own.items():
+            if value is not None:
+                attributes[key] = value
         self._started_at = (start_time is not None and values.count(start_time)) or time.time_ns()
         self.span = providers.tracer().start_span(
             name, context, self._kind, attributes, start_time=self._started_at
@@ -270,7 +279,3 @@ def current_scope() -> Scope | None:
 
 def span_name(operation: str, subject: str | None) -> str:
     return f"{operation} {subject}" if subject else operation
-
-
-def _known(attributes: Attributes) -> dict[str, Any]:
-    return {key: value for key, value in attributes.items() if value is not None}

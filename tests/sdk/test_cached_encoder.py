@@ -1,13 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 
 from opentelemetry_prism.journal.attributes import AttributeEncoder
 from opentelemetry_prism.journal.encoding import MAX_VALUE_BYTES, SpanEncoder
 from opentelemetry_prism.privacy.filter import GenAIAttributeFilter
 from opentelemetry_prism.privacy.masking import register_secret
-from opentelemetry_prism.sdk.cached_encoder import CachedEncoder
+from opentelemetry_prism.sdk.cached_encoder import CachedEncoder, agrees_with_the_general_way
 
 PROVIDER = TracerProvider(shutdown_on_exit=False)
 FILTER = GenAIAttributeFilter(deny=["denied"])
@@ -53,3 +53,13 @@ def test_failures_and_the_rest_of_their_trace_take_the_general_way():
     assert CACHED.encode(call) is None
     FILTER.filter_span(call)
     assert CACHED.encode(outer) is None
+
+
+def test_it_steps_aside_for_an_sdk_that_keeps_something_elsewhere(monkeypatch):
+    monkeypatch.setattr(ReadableSpan, "dropped_events", 1)
+    agrees_with_the_general_way.cache_clear()
+    try:
+        fresh = CachedEncoder(FILTER, AttributeEncoder(lambda reason: None, MAX_VALUE_BYTES))
+        assert fresh.encode(PROVIDER.get_tracer("app").start_span("plain")) is None
+    finally:
+        agrees_with_the_general_way.cache_clear()

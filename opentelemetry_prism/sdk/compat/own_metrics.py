@@ -13,11 +13,14 @@ from opentelemetry.sdk.version import __version__
 from opentelemetry_prism import settings
 
 
+def are_asked_for() -> bool:
+    return (settings.text("OTEL_PYTHON_SDK_INTERNAL_METRICS_ENABLED") or "").lower() == "true"
+
+
 def off_unless_asked(part: Callable[..., object]) -> dict[str, Any]:
     """The arguments to make `part` with."""
     if not __version__.startswith(("1.40.", "1.41.")):
         return {}
-    asked = (settings.text("OTEL_PYTHON_SDK_INTERNAL_METRICS_ENABLED") or "").lower() == "true"
-    if asked or "meter_provider" not in inspect.signature(part).parameters:
+    if are_asked_for() or "meter_provider" not in inspect.signature(part).parameters:
         return {}
     return {"meter_provider": NoOpMeterProvider()}
