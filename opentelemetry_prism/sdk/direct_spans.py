@@ -1,7 +1,7 @@
 """Our own spans, encoded for the journal as they are given, with none of the SDK's containers between.
 
 Most of them are started, given attributes once, and ended. One of which anything more is asked becomes an
-SDK span in place, through the SDK's constructor, so no private field of the SDK is named here.
+SDK span in place, through the SDK's constructor, so nothing here depends on the SDK's private fields.
 """
 
 from collections.abc import Mapping
@@ -37,8 +37,8 @@ class _Started:
         return getattr(self._processors, name)
 
 
-class DirectSpan(Span):
-    """Any thread, finaliser or signal handler may use it at any time: each step is one assignment."""
+class _Held(SdkSpan):
+    """What a direct span holds. It keeps this as an SDK span, since a call of before may still be under way."""
 
     direct_context: SpanContext
     direct_tracer: "DirectTracer"
@@ -52,7 +52,16 @@ class DirectSpan(Span):
     direct_later: list[tuple[dict[str, Any], bytes]]
     direct_end: int | None = None
     direct_changing = False
+
+
+class DirectSpan(_Held):
+    """Any thread, finaliser or signal handler may use it at any time: each step is one assignment."""
+
     _lock = NO_LOCK
+
+    @property
+    def ends_with_no_lock(self) -> bool:
+        return bool(self.direct_tracer.span_processor.are_ours)
 
     def get_span_context(self) -> SpanContext:
         return self.direct_context
@@ -125,5 +134,5 @@ def _become_sdk_span(span: DirectSpan) -> Span:
     fields = vars(span)
     for key, value in fields.setdefault("direct_fields", vars(made)).items():
         fields.setdefault(key, value)
-    span.__class__ = SdkSpan  # type: ignore[assignment]
+    span.__class__ = _Held  # type: ignore[assignment]
     return span

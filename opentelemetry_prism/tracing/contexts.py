@@ -43,7 +43,7 @@ def current() -> Context:
 
 def stamp(context: Context) -> Stamp:
     """The session, identity and run id that every span started in this context carries."""
-    return cast("Stamp", context.get(STAMP, NO_STAMP))
+    return context.get(STAMP, NO_STAMP)  # type: ignore[return-value]
 
 
 def cover_fallback(context: dict[str, Any], scope: object) -> None:

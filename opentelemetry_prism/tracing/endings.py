@@ -56,7 +56,8 @@ def end(span: Span, at: int | None, *, abrupt: bool = False) -> None:
 
     It can do so only inside another ending, or if it is `abrupt`, as a finaliser's is.
     """
-    if (abrupt or _under_way) and interrupts("opentelemetry.sdk"):
+    may_interrupt = (abrupt or _under_way) and not getattr(span, "ends_with_no_lock", False)
+    if may_interrupt and interrupts("opentelemetry.sdk"):
         _put_off.append((span, at))
         if not _under_way:
             background.start(finish_put_off)

@@ -7,7 +7,7 @@ A kind of span subclasses `Scope`. Its constructor only stores its arguments; `_
 import time
 from collections.abc import Mapping
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode
@@ -170,7 +170,7 @@ class Scope:
     def _conclude(self, ended_at: int) -> None:
         """Adds the last attributes to `_buffered`. The status is final."""
 
-    def _measure(self, recorder: metrics.Recorder, seconds: float, context: Context) -> None:
+    def _measure(self, recorder: metrics.Recorder, seconds: float, source: metrics.Source) -> None:
         """Records the metrics of an ended scope."""
 
     def _run_of_children(self) -> "Run | None":
@@ -274,7 +274,8 @@ class Disabled(Scope):
 
 
 def current_scope() -> Scope | None:
-    return cast("Scope | None", contexts.current().get(contexts.SCOPE))
+    scope: Scope | None = contexts.current().get(contexts.SCOPE)  # type: ignore[assignment]
+    return scope
 
 
 def span_name(operation: str, subject: str | None) -> str:

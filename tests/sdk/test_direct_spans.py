@@ -184,7 +184,7 @@ def test_threads_that_change_a_span_at_once_lose_nothing():
         lambda span: span.set_attributes({"second": 2}),
         lambda span: span.add_event("third"),
     ]
-    together = threading.Barrier(len(changes))
+    together = threading.Barrier(len(changes), timeout=10)
 
     def change_all(change):
         for span in spans:
