@@ -1,6 +1,7 @@
 """The two pipelines under comparison, and the span that both are given."""
 
 import os
+import random
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,7 +47,7 @@ def start_chat_span(tracer: Tracer, number: int) -> Span:
     span.set_attributes(
         {
             "gen_ai.response.model": "gpt-4.1-2025-04-14",
-            "gen_ai.response.id": f"chatcmpl-{os.urandom(12).hex()}",
+            "gen_ai.response.id": f"chatcmpl-{random.getrandbits(96):024x}",
             "gen_ai.response.finish_reasons": ("stop",),
             "gen_ai.usage.input_tokens": 200 + number * 7919 % 20_000,
             "gen_ai.usage.output_tokens": number * 31 % 700,

@@ -38,7 +38,7 @@ class _Started:
 
 
 class _Held(SdkSpan):
-    """What a direct span holds. It keeps this as an SDK span, since a call of before may still be under way."""
+    """What a direct span holds. It keeps this as an SDK span, since an earlier call may be under way."""
 
     direct_context: SpanContext
     direct_tracer: "DirectTracer"
