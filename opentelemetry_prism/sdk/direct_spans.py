@@ -97,7 +97,10 @@ class DirectSpan(_Held):
             return
         payload = head + end_field(at) + fields + (later[0][1] if later else b"")
         self.direct_end = at
-        tracer.append(tuple.__new__(Entry, (_SPAN, self.direct_start[6], payload, None)))
+        try:
+            tracer.append(tuple.__new__(Entry, (_SPAN, self.direct_start[6], payload, None)))
+        except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
+            tracer.recorder.note_failure(_SPAN, error)
 
     def __getattr__(self, name: str) -> Any:
         """Each of the SDK's other methods and properties comes here, for the first field that it reads."""

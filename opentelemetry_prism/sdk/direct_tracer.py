@@ -46,7 +46,7 @@ class DirectTracer:
     def __init__(
         self, general: Tracer, recorder: Recorder, append: Callable[[Entry], None], followed: Sized
     ) -> None:
-        self.general, self.append, self._recorder, self._followed = general, append, recorder, followed
+        self.general, self.append, self.recorder, self._followed = general, append, recorder, followed
         self.span_processor: Any = general.span_processor
         self.limits = SpanLimits()
         self.max_attributes = self.limits.max_span_attributes or 0
@@ -95,7 +95,7 @@ class DirectTracer:
         resource, source = self._source
         if resource is not general.resource:  # A forked child has a new one.
             model = ReadableSpan("", resource=general.resource, instrumentation_scope=self.scope)
-            resource, source = self._source = model.resource, self._recorder.source_of(model)
+            resource, source = self._source = model.resource, self.recorder.source_of(model)
         span_id = draw(64)
         head = span_head(trace_id, span_id, flags, parent_ids, name_field, kind._value_, start)
         made = object.__new__(DirectSpan)
@@ -104,7 +104,10 @@ class DirectTracer:
         made.direct_start = (name, parent, kind, start, attributes, resource, source)
         made.direct_bytes = (head, fields, secrets)
         span = made  # `endings.span_begun_under` looks for this name, so only a whole span has it.
-        self.append(tuple.__new__(Entry, (_START, source, head + fields, None)))
+        try:
+            self.append(tuple.__new__(Entry, (_START, source, head + fields, None)))
+        except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
+            self.recorder.note_failure(_START, error)
         return span
 
 

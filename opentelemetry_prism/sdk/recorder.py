@@ -62,9 +62,12 @@ class Recorder:
                 self._keys_noted = len(keys)
                 self.delivery.process().drop_counts.note_filtered(keys)
         except Exception as error:  # noqa: BLE001 - the guard, written out on the hottest path
-            report("Recording a span", error)
-            if kind is Kind.SPAN:
-                self.delivery.process().drop_counts.drop(Drop.INTERNAL_ERROR)
+            self.note_failure(kind, error)
+
+    def note_failure(self, kind: Kind, error: Exception) -> None:
+        report("Recording a span", error)
+        if kind is Kind.SPAN:
+            self.delivery.process().drop_counts.drop(Drop.INTERNAL_ERROR)
 
     @guarded("Recording a span")
     def record_if_open(self, span: ReadableSpan) -> None:

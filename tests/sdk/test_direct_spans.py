@@ -176,6 +176,16 @@ def test_a_value_that_becomes_a_secret_while_its_span_is_open_is_masked_at_the_e
     assert [b"harmless" in entry.payload for entry in tracers.entries] == [True, False]
 
 
+def test_a_fault_in_the_journal_is_counted_and_does_not_reach_the_caller(internal_errors):
+    tracers = Tracers()
+    dropped = tracers.direct.recorder.delivery.process().drop_counts.own.dropped
+    before, tracers.direct.append = dropped["internal_error"], lambda entry: 1 / 0
+    tracers.start().end()
+    assert dropped["internal_error"] == before + 1
+    assert [type(error) for error in internal_errors].count(ZeroDivisionError) == 2
+    internal_errors.clear()
+
+
 def test_threads_that_change_a_span_at_once_lose_nothing():
     tracers, interval = Tracers(), sys.getswitchinterval()
     spans = [tracers.start() for _ in range(1500)]
