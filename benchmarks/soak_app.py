@@ -108,6 +108,7 @@ def one_run() -> None:
 
 for first in range(3):  # Imports are not made to survive it either.
     call(first)
+one_run()
 done = False
 thread = threading.Thread(target=beside, daemon=True)
 thread.start()

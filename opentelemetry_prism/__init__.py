@@ -81,9 +81,9 @@ if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         try:
             return _load(name)
-        except (OSError, ImportError) as error:
+        except (OSError, ImportError, AttributeError) as error:
             in_api = (_SUBMODULES | _DEFINED_IN)[name].startswith(_TRACING_API)
-            if in_api and _late_imports.lacks_descriptor(error):
+            if in_api and _late_imports.may_work_later(error):
                 return _stand_ins.StandIn(name, lambda: _load(name))
             raise
 

@@ -53,6 +53,11 @@ def require_descriptors(count: int) -> None:
             opened.enter_context(open(os.devnull, "rb", buffering=0))
 
 
+def may_work_later(error: Exception) -> bool:
+    """Also true if a signal handler or a finaliser asks for a module that its own thread is importing."""
+    return lacks_descriptor(error) or "partially initialized module" in str(error)
+
+
 def lacks_descriptor(error: Exception) -> bool:
     """An extension module that cannot be opened gives an ImportError, with the reason in its text."""
     return any(os.strerror(code) in str(error) for code in (errno.EMFILE, errno.ENFILE))

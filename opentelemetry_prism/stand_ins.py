@@ -1,11 +1,11 @@
-"""What a name of the tracing API gives while it cannot be imported for lack of a descriptor."""
+"""What a name of the tracing API gives while it cannot be imported, as for lack of a descriptor."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from opentelemetry_prism.late_imports import lacks_descriptor
+from opentelemetry_prism.late_imports import may_work_later
 
 # Calls whose effect lasts, so they are made late and not left out.
 _LASTING = ("configure", "register_secret")
@@ -43,8 +43,8 @@ class StandIn:
     def _real(self) -> Any:
         try:
             return self._load()
-        except (OSError, ImportError) as error:
-            if lacks_descriptor(error):
+        except (OSError, ImportError, AttributeError) as error:
+            if may_work_later(error):
                 return _UNTRACED
             raise
 
@@ -91,5 +91,5 @@ def _warn() -> None:
     if not _warned and sys.stderr is not None:
         _warned = True
         with suppress(OSError, ValueError):
-            message = "No file descriptor is free to load tracing, so nothing is recorded until one is."
+            message = "Nothing is recorded until tracing has loaded, which needs a free file descriptor."
             print(f"opentelemetry-prism: {message}", file=sys.stderr)

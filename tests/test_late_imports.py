@@ -1,4 +1,4 @@
-"""The first use of the tracing API, in a process that has no descriptor free."""
+"""The first use of the tracing API, in a process that has no descriptor free or is in the middle of it."""
 
 import re
 
@@ -51,7 +51,7 @@ def test_a_program_that_is_not_set_up_yet_runs_and_is_traced_once_it_can_be(rece
     result = run_app(PRELUDE + check, instrument=False, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
     assert receiver.names == ["invoke_agent late"]
     assert "a-secret" not in result.stdout
-    assert result.stderr.count("No file descriptor is free") == 1
+    assert result.stderr.count("needs a free file descriptor") == 1
 
 
 def test_configure_works_after_it_has_failed(receiver):
@@ -67,3 +67,26 @@ def test_configure_works_after_it_has_failed(receiver):
     """
     run_app(source, instrument=False, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
     assert receiver.names == ["execute_tool t"]
+
+
+@pytest.mark.parametrize("interrupted", ["tools", "scopes"])
+def test_a_signal_handler_can_use_the_api_while_its_thread_imports_it(interrupted):
+    app = f"""
+        import signal, sys
+        import opentelemetry_prism as prism
+
+        def handle(*_):
+            with prism.tool("in the handler") as tool:
+                print("handled", bool(tool))
+
+        def strike(frame, event, _):
+            if frame.f_globals["__name__"].endswith("tracing.{interrupted}"):
+                sys.settrace(None)
+                signal.raise_signal(signal.SIGUSR1)
+
+        signal.signal(signal.SIGUSR1, handle)
+        sys.settrace(strike)
+        with prism.tool("after") as tool:
+            print("traced", bool(tool))
+    """
+    assert run_app(app, instrument=False).stdout.splitlines() == ["handled False", "traced True"]

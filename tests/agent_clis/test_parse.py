@@ -11,6 +11,7 @@ from opentelemetry_prism.privacy.masking import register_secret
 from opentelemetry_prism.trajectories import format, parse
 from tests.agent_clis import sessions, stories
 from tests.agent_clis.stories import STORIES, assistant, claude_result, item, lines, step, user
+from tests.pricing.calls import HAS_VARIANTS
 from tests.support.processes import otel_prism, otel_prism_json
 
 SECRET = 'QZ7 "first"\nQZ7 second line'
@@ -173,7 +174,8 @@ def test_turns_that_are_not_shown_are_still_priced():
     count = 2500
     record = parse(sessions.reply(str(n), sessions.at(1, 1), 0, stop="end_turn") for n in range(count))
     assert len(record["turns"]) < count
-    assert record["run_usage"]["cost_usd"] == pytest.approx(count * 0.00693)
+    # A record has no partial cost, and an old price table lacks the rate of an hour-long cache write.
+    assert record["run_usage"].get("cost_usd") == (pytest.approx(count * 0.00693) if HAS_VARIANTS else None)
 
 
 def test_a_text_too_long_to_hold_is_cut_like_any_other():

@@ -19,6 +19,7 @@ from opentelemetry_prism.trajectories import parse, read
 from tests.agent_clis import sessions as s
 from tests.agent_clis.sessions import IDS, SESSIONS, at
 from tests.agent_clis.stories import STORIES, lines
+from tests.pricing.calls import HAS_VARIANTS
 from tests.support.processes import BIN, environment, otel_prism_json
 
 each_cli = pytest.mark.parametrize("cli", SESSIONS)
@@ -26,6 +27,8 @@ each_cli = pytest.mark.parametrize("cli", SESSIONS)
 RELEASED = Path(__file__).with_name("released")
 FORK_ID = "33333333-3333-4333-8333-333333333333"
 WHOLE = {"calls": 2, "input": 8020, "output": 300, "tools": 1}
+# Old price tables lack the rate of an hour-long cache write, and have an earlier one for Gemini's cache.
+CLAUDE_COST, GEMINI_COST = (0.01836, 0.006275) if HAS_VARIANTS else (0.01386, 0.007385)
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +91,7 @@ def test_a_session_is_one_priced_run_whose_calls_count_on_their_day(cli, home, j
     (run,), (record,) = runs(), trajectories()
     assert (run.name, run.session, run.status, totals()) == (cli, IDS[cli], "suspended", WHOLE)
     assert (run.blocked_tools, run.errors, run.usage.cache_read_tokens) == (1, 0, 6000)
-    cost = {"claude": (0.01836, True), "codex": (0.006275, False), "gemini": (0.006275, False)}[cli]
+    cost = {"claude": (CLAUDE_COST, True), "codex": (0.006275, False), "gemini": (GEMINI_COST, False)}[cli]
     assert (run.cost.amount, run.cost.partial) == cost
     assert stats("day") == {"2026-03-01": (1, 100), "2026-03-02": (0, 200)}
     assert list(stats("model").values()) == [(2, 300)]
@@ -178,10 +181,11 @@ def test_a_call_whose_counts_grew_reads_as_one(home):
     shown = document("show")
     (call,) = shown["spans"][1:]
     assert (shown["turns"]["model"], shown["provider_attempts"], call["usage"]["output_tokens"]) == (1, 1, 99)
-    assert (shown["cost"]["amount"], shown["cost"]["partial"]) == (0.008415, False)
+    cost = 0.008415 if HAS_VARIANTS else 0.006165
+    assert (shown["cost"]["amount"], shown["cost"]["partial"]) == (cost, not HAS_VARIANTS)
     assert command("show").count("chat claude") == 1
     query = "SELECT output_tokens || ' for ' || cost FROM model_calls"
-    assert [line.strip() for line in command("sql", query).splitlines()[1:]] == ["99 for 0.008415"]
+    assert [line.strip() for line in command("sql", query).splitlines()[1:]] == [f"99 for {cost}"]
     assert stats("model") == {"claude-sonnet-4-5": (1, 99)}
 
 
@@ -208,7 +212,7 @@ def test_what_the_release_imported_counts_once_and_gets_its_price(home, journal_
     path = write(home / "a.jsonl", [*released_rows(), s.result("b", at(2, 3))])
     assert load(path)["open"] == 0
     (run,) = runs()
-    assert (run.run_id, run.cost.amount, totals()) == (before.run_id, 0.01836, WHOLE | {"tools": 2})
+    assert (run.run_id, run.cost.amount, totals()) == (before.run_id, CLAUDE_COST, WHOLE | {"tools": 2})
     assert not any(span.lost for span in spans())
     assert load(shutil.copy(path, home / "b.jsonl"))["new"] == 0
 

@@ -32,6 +32,8 @@ for command in ("list", "show"):
 
 @pytest.fixture(autouse=True)
 def release(tmp_path):
+    if sys.version_info < (3, 11):
+        pytest.skip("The release needs Python 3.11.")
     archive = subprocess.run(
         ["git", "archive", "60b3430", "opentelemetry_prism"],
         cwd=Path(__file__).parents[2],
