@@ -196,11 +196,11 @@ function runBar({ run, top }, lane, first, { time, tools, findLane }) {
       tip: () => [
         name,
         ...facts(run),
+        ["Service", run.service],
+        ["Host", run.host],
         ["Group", run.group && shownName(findLane(run.group))],
         ["Tools", toolNames()],
         ["Model", run.model],
-        ["Service", run.service],
-        ["Host", run.host],
       ],
     },
     roomy && h("span.caption", null, h("span.clip", null, lane.kind === "group" ? name : caption)),
