@@ -113,6 +113,9 @@ def main() -> None:
     parser.add_argument(
         "--beside", metavar="COMMIT", help="Measure beside that commit, in place of the peers."
     )
+    parser.add_argument(
+        "--only", action="append", choices=[peer.name for peer in PEERS], help="Leave the other peers out."
+    )
     options = parser.parse_args()
     if unknown := set(options.measures) - set(names):
         parser.error(f"no such measure: {', '.join(unknown)}")
@@ -120,6 +123,8 @@ def main() -> None:
         parser.error("--runs and --rounds must be at least 1")
     ours = replace(OURS, future_sdk=options.future_sdk)
     others = (FLOOR, *PEERS, *PEERS_APART)
+    if options.only:
+        others = tuple(each for each in others if each.name in options.only)
     if options.beside:
         others = (replace(ours, name=options.beside, folder=OURS.name, commit=options.beside),)
     contenders = [replace(each, sdk=options.sdk) for each in (BASELINE, NOISE, *others, ours)]
