@@ -85,8 +85,9 @@ def strike(number: int, frame) -> None:
 
 
 def is_in_tracing(frame) -> bool:
-    """The HTTP client is not made to survive Ctrl-C, with or without us."""
-    return frame.f_globals.get("__name__", "").startswith(("opentelemetry", "__main__"))
+    """The HTTP client is not made to survive Ctrl-C, with or without us. A strike may have come inside it."""
+    module = frame.f_globals.get("__name__", "")
+    return module.startswith(("opentelemetry", "__main__")) and frame.f_code is not strike.__code__
 
 
 def beside() -> None:
