@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -34,7 +35,10 @@ EVENTS = [f"data: {json.dumps(chunk)}\n\n".encode() for chunk in CHUNKS]
 
 
 def note_span() -> None:
-    made.append(trace.get_current_span().get_span_context().span_id)
+    if span_id := trace.get_current_span().get_span_context().span_id:
+        made.append(span_id)
+    else:
+        print("No span was current in:", *traceback.format_stack(limit=-6), sep="\n", file=sys.stderr)
 
 
 def answer(request):
