@@ -116,8 +116,12 @@ class DiskSlot:
             if self._open is None:
                 raise
             return sorted({*self._last_listed, self._open_segment})
-        self._last_listed = sorted(int(name[:-4]) for name in names if _SEGMENT_NAME.fullmatch(name))
-        return self._last_listed.copy()
+        numbers = sorted(int(name[:-4]) for name in names if _SEGMENT_NAME.fullmatch(name))
+        # Until a segment's first write, which a kill can prevent, the open spans are in the one before.
+        while len(numbers) > 1 and not self.size(numbers[-1]):
+            numbers.pop()
+        self._last_listed = numbers
+        return numbers.copy()
 
     def read(self, segment: int, offset: int = 0, size: int = -1) -> bytes:
         try:

@@ -57,6 +57,19 @@ def test_signs_alone_keep_to_the_cap(journal_dir):
     assert [run.name for run in prism.timeline.open_journal().runs()] == ["hung"]
 
 
+def test_a_kill_before_a_segments_first_write_hides_no_open_span(receiver, journal_dir):
+    endpoint = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url}
+    with start_app(QUICK + SET_UP + HANG, instrument=False, **endpoint) as app:
+        wait_until(lambda: signs(journal_dir))
+        app.kill()
+    (segment,) = journal_dir.rglob("*.seg")
+    segment.with_stem(str(int(segment.stem) + 1)).touch()
+    assert [(run.name, run.status) for run in prism.timeline.open_journal().runs()] == [("hung", "lost")]
+    run_app(SET_UP + "prism.agent('next').start().end()", instrument=False, **endpoint)
+    assert sorted(span.name for span in receiver.spans) == ["invoke_agent hung", "invoke_agent next"]
+    assert [run.name for run in prism.timeline.open_journal().runs()] == ["next", "hung"]
+
+
 def test_gevent_does_not_wait_for_the_signs():
     source = GEVENT + SET_UP + "import gevent\nwith prism.agent('a'):\n    print(gevent.wait(timeout=20))"
     assert run_app(source, instrument=False).stdout.strip() == "True"

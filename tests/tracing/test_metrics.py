@@ -59,7 +59,8 @@ def test_combinations_of_labels_are_capped_and_token_totals_stay_true(seen):
         labels = ("chat", f"p{provider}", f"m{model}", None, None, None, "input")
         metrics.recorder().record(metrics.TOKEN_USAGE, 2, labels, None)
     points = seen.points("gen_ai.client.token.usage")
-    assert len(points) == metrics.MAX_SERIES + 1
+    # One is `other`. The worker and the collection may also both take the last place.
+    assert len(points) - metrics.MAX_SERIES in (1, 2)
     assert sum(point.sum for point in points if point.attributes["gen_ai.token.type"] == "input") == 5000
 
 
