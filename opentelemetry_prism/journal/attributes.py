@@ -14,6 +14,8 @@ MAX_CACHED_PAIRS = 16384
 _MAX_CACHED_BYTES = 256
 _MAX_COLUMN = 256
 _DOUBLE = struct.Struct("<Bd")
+# No integer has this many bytes.
+_DOUBLE_SIZE = -11
 
 
 class Column(dict[Any, bytes]):
@@ -34,13 +36,15 @@ class Column(dict[Any, bytes]):
     def __missing__(self, given: Any) -> bytes:
         value = self._screen(given) if self._screen else given
         encoder, kind = self._encoder, type(value)
-        # Ids and token counts are new on most spans, so they have a short cut.
+        # Ids, token counts, rates and times are new on most spans, so they have a short cut.
         if kind is str and value.isascii():
             body = value.encode()
             size = len(body)
         elif kind is int and 0 <= value < INT64_END:
             body = varint(value)
             size = -len(body)
+        elif kind is float:
+            body, size = _DOUBLE.pack(0x21, value), _DOUBLE_SIZE
         elif value is ...:
             return b""
         else:
@@ -51,12 +55,12 @@ class Column(dict[Any, bytes]):
             repairs = encoder.repairs
             field = self._tag + sized(encoder.pair(self._key, value))
             # A repaired pair is not kept, so that each use of it is counted.
-            if len(field) > _MAX_CACHED_BYTES or repairs != encoder.repairs or not _has_one_encoding(given):
+            if len(field) > _MAX_CACHED_BYTES or repairs != encoder.repairs:
                 return field
             if body is not None:
                 self._heads[size] = field[: len(field) - len(body)]
         # Nor is one that the screen changed: the value that was given may be long, or a secret.
-        if value is given or value == given:
+        if (value is given or value == given) and (kind is str or kind is int or _has_one_encoding(given)):
             if len(self) >= _MAX_COLUMN:  # Ids would fill the cache, and are slow to look up in a large one.
                 encoder.cached -= len(self)
                 self.clear()

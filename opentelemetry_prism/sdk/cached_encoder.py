@@ -8,6 +8,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from operator import attrgetter, getitem
+from typing import Any
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanLimits
@@ -63,8 +64,8 @@ class CachedEncoder(CachedFields):
                 return None
             self.refresh()
             values = attributes.values()
-            key = (scope, *attributes, *map(type, values))
-            shape = self._shapes.get(key) or (self._new_shape(1, key, span) if self._is_sound() else None)
+            key = (*attributes, *map(type, values), scope)
+            shape = self._shapes.get(key) or self._new_shape(key, span)
             if shape is None:
                 return None
             columns, is_genai, is_foreign, error_keys = shape
@@ -86,12 +87,12 @@ class CachedEncoder(CachedFields):
         except (AttributeError, TypeError, ValueError, RuntimeError):
             return None
 
-    def _is_sound(self) -> bool:
+    def _takes(self, keys: tuple[Any, ...], types: tuple[type, ...]) -> bool:
         return bool(agrees_with_the_general_way())
 
 
 class _Unchecked(CachedEncoder):
-    def _is_sound(self) -> bool:
+    def _takes(self, keys: tuple[Any, ...], types: tuple[type, ...]) -> bool:
         return True
 
 

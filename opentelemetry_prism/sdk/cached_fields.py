@@ -47,11 +47,11 @@ class CachedFields:
             self._encoder.cached += 1
         return field
 
-    def _new_shape(self, prefix: int, key: tuple[Any, ...], span: ReadableSpan) -> Shape | None:
-        """After its first `prefix` items, `key` has the attributes' keys and then their values' types."""
-        middle = (len(key) + prefix) // 2
-        keys, types = key[prefix:middle], key[middle:]
-        found = self._filter.screens(span, keys)
+    def _new_shape(self, key: tuple[Any, ...], span: ReadableSpan) -> Shape | None:
+        """`key` has the attributes' keys, their values' types, and perhaps the scope's name."""
+        count = len(key) // 2
+        keys, types = key[:count], key[count : 2 * count]
+        found = self._filter.screens(span, keys) if self._takes(keys, types) else None
         if found is None or not set(keys).isdisjoint(LOCAL_NAME_ATTRIBUTES):
             return None
         is_genai, is_foreign, error_keys, screens = found
@@ -63,6 +63,9 @@ class CachedFields:
         ]
         shape = self._shapes[key] = Shape(columns, is_genai, is_foreign, error_keys)
         return shape
+
+    def _takes(self, keys: tuple[Any, ...], types: tuple[type, ...]) -> bool:
+        raise NotImplementedError
 
     def _new_column(self, key: str, kind: type, screen: Callable[[Any], Any]) -> Column:
         return Column(SPAN_ATTRIBUTE, key, self._encoder, screen)
@@ -89,15 +92,13 @@ class OwnFields(CachedFields):
         """Raises TypeError unless they are plain."""
         values = attributes.values()
         key = (*attributes, *map(type, values))
-        shape = self._shapes.get(key) or self._plain_shape(key)
+        shape = self._shapes.get(key) or self._new_shape(key, self._model)
+        if shape is None:
+            raise NotPlainError
         return b"".join(map(getitem, shape[0], values))
 
-    def _plain_shape(self, key: tuple[Any, ...]) -> Shape:
-        keys, types = key[: len(key) // 2], key[len(key) // 2 :]
-        is_plain = all(type(name) is str and name for name in keys) and _PLAIN.issuperset(types)
-        if shape := is_plain and self._new_shape(0, key, self._model):
-            return shape
-        raise NotPlainError
+    def _takes(self, keys: tuple[Any, ...], types: tuple[type, ...]) -> bool:
+        return all(type(name) is str and name for name in keys) and _PLAIN.issuperset(types)
 
     def _new_column(self, key: str, kind: type, screen: Callable[[Any], Any]) -> Column:
         return super()._new_column(key, kind, partial(_only_text, screen) if kind is tuple else screen)
