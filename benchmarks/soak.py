@@ -38,17 +38,18 @@ def soak(seed: int, calls: int) -> tuple[dict[str, int], list[str]]:
         for span in (span for request in backend.kept for span in request.spans):
             arrived[int.from_bytes(span.span_id, "big")] += 1
             lost += any(pair.value.string_value == LOST for pair in span.attributes)
-    made = set(report["ids"])
+    made = dict(report["made"])
+    missing = Counter(made[span_id] for span_id in made.keys() - arrived.keys())
     figures = {
         "spans made": len(made),
-        "of them delivered": len(made & arrived.keys()),
+        "of them delivered": len(made) - missing.total(),
         "counted as dropped": dropped,
         "sent twice": arrived.total() - len(arrived),
-        "interrupted as they began": len(arrived.keys() - made),
+        "interrupted as they began": len(arrived.keys() - made.keys()),
         "never ended, so sent as lost": lost,
     } | report["strikes"]
     checks = {
-        "spans are missing": figures["spans made"] != figures["of them delivered"] + dropped,
+        f"spans are missing, which were current in: {dict(missing)}": missing.total() != dropped,
         "spans were sent twice": figures["sent twice"],
         f"the program printed:\n{app.stderr}": app.stderr,
     }

@@ -25,7 +25,8 @@ HANG_SECONDS = 60
 http = getattr(_base_client, "httpx2", None) or _base_client.httpx
 seed, calls, folder = int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
 chance, counts = random.Random(seed), Counter()
-made: list[int] = []
+# Each span's id, with the function in which it was current.
+made: dict[int, str] = {}
 armed = in_handler = False
 
 USAGE = {"prompt_tokens": 3, "completion_tokens": 2}
@@ -36,7 +37,7 @@ EVENTS = [f"data: {json.dumps(chunk)}\n\n".encode() for chunk in CHUNKS]
 
 def note_span() -> None:
     if span_id := trace.get_current_span().get_span_context().span_id:
-        made.append(span_id)
+        made[span_id] = sys._getframe(1).f_code.co_name
     else:
         print("No span was current in:", *traceback.format_stack(limit=-6), sep="\n", file=sys.stderr)
 
@@ -134,4 +135,4 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 done = True
 thread.join()
 gc.collect()
-(folder / "made.json").write_text(json.dumps({"ids": made, "strikes": counts}))
+(folder / "made.json").write_text(json.dumps({"made": list(made.items()), "strikes": counts}))
