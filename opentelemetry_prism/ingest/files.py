@@ -104,7 +104,7 @@ class FileImporter:
             added = spans - before
             if not imported.traces and file.origin is Origin.NAMED:
                 teller.tell("has no model call yet.")
-            if state and not imported.has_streams and not added["dropped"]:
+            if state and not (imported.has_streams or imported.was_received or added["dropped"]):
                 self._unchanged.note(file, state, imported, added["new"] + added["known"], added["open"])
 
     def remember(self) -> None:

@@ -58,6 +58,12 @@ class SessionFeed:
         # What one file tells of another agent's work comes last, since that agent's file has fuller counts.
         self._second_hand: list[tuple[Call | Tool, _Origin]] = []
 
+    @property
+    def received_session(self) -> Place | None:
+        """Set if the CLI's own spans stand for all the work in this file."""
+        session = _reader(self.run).session
+        return self._index.get(session_index.session_key(session)) if session else None
+
     def advance(self) -> None:
         if self.run.reader.done and self.run.has_ids:
             self._release(self.run, self._lead)
@@ -127,7 +133,7 @@ class SessionFeed:
         attributes = span.attributes or {}
         response_id, fullness = attributes.get(c.RESPONSE_ID), session_index.fullness(attributes)
         key = session_index.call_key(str(response_id)) if response_id else None
-        if key is None or (held := self._index.get(key) or self._received(call)) is None:
+        if (held := (self._index.get(key) if key else None) or self._received(call)) is None:
             place = self._new_place(call, origin, fullness)
             self._add(_moved(span, place))
         elif fullness > held.fullness:
@@ -158,7 +164,8 @@ class SessionFeed:
 
     def _received(self, work: Work) -> Place | None:
         """On an older Claude Code's spans, a call's id is its request's, and a tool has none."""
-        return self._index.get(session_index.call_key(work.request_id)) if work.request_id else None
+        key = work.request_id and session_index.call_key(work.request_id)
+        return self._index.get(key) if key else self.received_session
 
     def _held_tool(self, tool_id: str | None) -> Place | None:
         keys = (session_index.tool_key(trace, tool_id) for trace in self.traces if tool_id)

@@ -16,6 +16,7 @@ from opentelemetry_prism.journal.reader import StoredSpan, read_segment
 from opentelemetry_prism.journal.slots import DiskSlot, list_slots
 from opentelemetry_prism.model.decoding import decode_span
 from opentelemetry_prism.model.dialects import count, text
+from opentelemetry_prism.model.senders import GEMINI_CALL
 from opentelemetry_prism.pricing.charges import read_charges
 
 _TABLES = """
@@ -26,7 +27,10 @@ _PUT = """
     INSERT INTO work VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
         trace = ?2, span = ?3, parent = ?4, run_id = ?5, session = ?6, turn = ?7, fullness = ?8
     WHERE ?8 > fullness"""
+_SIGNS_OF_WORK = tuple(sign.encode() for sign in (c.RESPONSE_ID, c.TOOL_CALL_ID, GEMINI_CALL))
 OPEN, ENDED = 0, 1
+# No report is fuller, so none is taken for a recount.
+_FINAL = 2**62
 
 
 class Place(NamedTuple):
@@ -43,6 +47,11 @@ class Place(NamedTuple):
 
 def call_key(response_id: str) -> str:
     return f"call {response_id}"
+
+
+def session_key(session: str) -> str:
+    """For a session whose spans do not say which of its calls each is, as Gemini CLI's do not."""
+    return f"session {session}"
 
 
 def tool_key(trace: str, tool_id: str) -> str:
@@ -111,16 +120,18 @@ class SessionIndex:
         self._db.executemany("INSERT OR IGNORE INTO homes VALUES (?, ?)", homes)
 
     def _add(self, stored: StoredSpan, *, is_open: bool) -> None:
-        if not any(key.encode() in stored.payload for key in (c.RESPONSE_ID, c.TOOL_CALL_ID)):
+        if not any(sign in stored.payload for sign in _SIGNS_OF_WORK):
             return
         span = decode_span(stored)
         attributes = span.attributes
-        if response_id := text(attributes, c.RESPONSE_ID):
+        session, turn = text(attributes, c.CONVERSATION_ID), count(attributes, c.TURN)
+        if session and span.part_of and span.name == GEMINI_CALL:
+            key, rank = session_key(session), _FINAL
+        elif response_id := text(attributes, c.RESPONSE_ID):
             key, rank = call_key(response_id), fullness(attributes)
         else:
             key = tool_key(span.trace_id, text(attributes, c.TOOL_CALL_ID) or "")
             rank = OPEN if is_open else ENDED
-        session, turn = text(attributes, c.CONVERSATION_ID), count(attributes, c.TURN)
         self.put(key, Place(span.trace_id, span.span_id, span.parent_id, span.run_id, session, turn, rank))
 
 

@@ -22,6 +22,7 @@ from opentelemetry_prism.ingest.session_feed import SessionFeed
 from opentelemetry_prism.ingest.session_index import SessionIndex
 from opentelemetry_prism.ingest.stream_feed import StreamFeed
 from opentelemetry_prism.ingest.stream_records import StreamRecords
+from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.settings import Settings
 
 _GUARD = Guard("Recording a trajectory")
@@ -32,6 +33,14 @@ _NO_RECORD = (
     "set OTEL_PRISM_TRAJECTORY_LOG_PATH."
 )
 _FULLER_RECORD = "The labels were not applied, since the run's record is of a longer copy. Import that one."
+_RECEIVED = (
+    "Session {} is already there as the CLI's own spans, so its calls were left out, even any that the spans "
+    "lack. For the file's figures, import it into another journal with --dir."
+)
+_RECEIVED_AND_IMPORTED = (
+    "Session {} is there both as the CLI's own spans and from an earlier import, so calls that are in both "
+    "count twice. No more were added. For the file's figures, import it into another journal with --dir."
+)
 
 # Each subagent's name and frames.
 Subagents = Iterable[tuple[str, Iterable[Frame]]]
@@ -44,6 +53,7 @@ class Imported:
     traces: set[str] = field(default_factory=set)
     records: dict[str, int] = field(default_factory=dict)
     has_streams: bool = False
+    was_received: bool = False
     remarks: dict[str, None] = field(default_factory=dict)
 
 
@@ -121,6 +131,10 @@ class StreamImporter:
                 if feed.has_own_work if is_part else feed.has_work:
                     end = feed.finish(ending)
                 imported.traces.update(feed.traces)
+            if feed.has_work and (received := feed.received_session):
+                remark = _RECEIVED_AND_IMPORTED if feed.has_own_work else _RECEIVED
+                imported.was_received = True
+                imported.remarks[remark.format(clean_label(received.session or ""))] = None
         if end is not None:
             self._record(feed.run, ending, end, imported)
             if feed.was_known and self._given.stated.keys() & _ON_SPANS:

@@ -10,7 +10,7 @@ from opentelemetry_prism.model.records import known
 from opentelemetry_prism.pricing import CURRENCY
 
 CLAUDE_CODE, GEMINI_CLI = "claude-code", "gemini-cli"
-CLAUDE_TOOL = "claude_code.tool"
+CLAUDE_TOOL, GEMINI_CALL = "claude_code.tool", "llm_call"
 
 Attributes = dict[str, Any]
 
@@ -30,9 +30,9 @@ _VERCEL_USAGE = {
     c.CACHE_WRITE_TOKENS: ("ai.usage.inputTokenDetails.cacheWriteTokens",),
     c.REASONING_TOKENS: ("ai.usage.reasoningTokens",),
 }
-_GEMINI_OPERATIONS = {"llm_call": c.CHAT, "tool_call": c.EXECUTE_TOOL, "agent_call": c.INVOKE_AGENT}
+_GEMINI_OPERATIONS = {GEMINI_CALL: c.CHAT, "tool_call": c.EXECUTE_TOOL, "agent_call": c.INVOKE_AGENT}
 # Gemini CLI has no span for a run, and any of these may start a trace. A session's are joined into one run.
-_GEMINI_PARTS = ("llm_call", "schedule_tool_calls", "user_prompt", "system_prompt")
+_GEMINI_PARTS = (GEMINI_CALL, "schedule_tool_calls", "user_prompt", "system_prompt")
 _GEMINI_NAMES = frozenset((*_GEMINI_OPERATIONS, *_GEMINI_PARTS))
 
 
@@ -118,7 +118,7 @@ def _gemini_cli(name: str, attributes: Attributes) -> Restated:
     found = {c.OPERATION: _GEMINI_OPERATIONS.get(name)}
     if attributes.get(c.AGENT_NAME) != GEMINI_CLI:
         return Restated(known(**found))
-    if name == "llm_call":
+    if name == GEMINI_CALL:
         found[c.PROVIDER] = "gcp.gen_ai"
     elif name == "agent_call":  # The CLI writes its own name over the sub-agent's.
         found[c.AGENT_NAME] = f"{GEMINI_CLI} sub-agent"

@@ -150,9 +150,9 @@ def gemini(operation, attributes, *children, session="s-1", **rest):
     return span(operation, shared | attributes, *children, **rest)
 
 
-def gemini_call():
+def gemini_call(session="s-1"):
     tokens = {"gen_ai.usage.input_tokens": 1200, "gen_ai.usage.output_tokens": 30}
-    return gemini("llm_call", {"gen_ai.request.model": "gemini-2.5-pro"} | tokens)
+    return gemini("llm_call", {"gen_ai.request.model": "gemini-2.5-pro"} | tokens, session=session)
 
 
 def gemini_tool(name, status, *inside):
@@ -274,6 +274,27 @@ def test_importing_a_session_that_was_received_adds_nothing(release, send, tmp_p
     (path := tmp_path / "session.jsonl").write_text(lines(sessions.claude()))
     assert otel_prism_json("import", path)["new"] == 0
     assert [run.to_dict() for run in prism.timeline.open_journal().runs()] == [before]
+
+
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_a_gemini_session_that_was_received_is_left_out_and_named(as_lines, send, tmp_path):
+    before = send(GEMINI, gemini_call(sessions.GEMINI_ID))
+    path = tmp_path / "session.jsonl"
+    path.write_text(lines(sessions.gemini() if as_lines else [sessions.gemini_document()]))
+    for _ in range(2):
+        assert f"Session {sessions.GEMINI_ID} is already there" in otel_prism("import", path).stderr
+    assert [run.to_dict() for run in prism.timeline.open_journal().runs()] == before
+
+
+def test_a_gemini_session_that_is_received_after_its_import_adds_no_more(send, tmp_path):
+    send(GEMINI, gemini_call("another"))
+    (path := tmp_path / "session.jsonl").write_text(lines(sessions.gemini()[:-1]))
+    assert "Session" not in otel_prism("import", path).stderr
+    before = send(GEMINI, gemini_call(sessions.GEMINI_ID))
+    assert sorted(run["usage"]["input_tokens"] for run in before) == [1200, 1200, 4010]
+    path.write_text(lines(sessions.gemini()))
+    assert "calls that are in both count twice" in otel_prism("import", path).stderr
+    assert [run.to_dict() for run in prism.timeline.open_journal().runs()] == before
 
 
 def test_agents_of_one_name_are_told_apart_by_service_and_host(send):
