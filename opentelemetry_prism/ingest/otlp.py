@@ -105,9 +105,9 @@ def _span(node: Node, resource: Resource, scope: InstrumentationScope) -> Readab
         kind=enum(node, "kind", _KINDS),
         status=(code, field(status, "message", str) if code == StatusCode.ERROR.value else ""),
         attributes=attributes(node),
-        events=[_event(item) for item in nodes(node, "events")],
-        links=[_link(item) for item in nodes(node, "links")],
-        dropped=(_dropped(node), _dropped(node, "Events"), _dropped(node, "Links")),
+        events=list(map(_event, nodes(node, "events"))) if "events" in node else [],
+        links=list(map(_link, nodes(node, "links"))) if "links" in node else [],
+        dropped=(_dropped(node), _count(node, "droppedEventsCount"), _count(node, "droppedLinksCount")),
         resource=resource,
         scope=scope,
     )
@@ -127,9 +127,9 @@ def _link(node: Node) -> Link:
     return otlp_spans.link(_context(node), attributes(node), _dropped(node))
 
 
-def _dropped(node: Node, what: str = "Attributes") -> int:
-    return _count(node, f"dropped{what}Count")
+def _dropped(node: Node) -> int:
+    return _count(node, "droppedAttributesCount")
 
 
 def _count(node: Node, key: str) -> int:
-    return integer(node, key, end=_UINT32_END)
+    return 0 if node.get(key) is None else integer(node, key, 0, _UINT32_END)

@@ -1,5 +1,6 @@
 """The SDK's objects from OTLP's fields, whichever encoding they came in."""
 
+import re
 from typing import Any
 
 from opentelemetry.sdk.resources import Resource
@@ -13,8 +14,14 @@ from opentelemetry_prism.journal.attributes import INT64_END
 # A span that was exported was sampled, though many exporters leave the flag out.
 SAMPLED = TraceFlags.SAMPLED
 _IS_REMOTE = 0x200
+_REQUIRED = ("traceId", "spanId", "startTimeUnixNano", "endTimeUnixNano")
 # A number from a later version of OTLP reads as the default.
 _KINDS = {kind.value + 1: kind for kind in SpanKind}
+# W3C Trace Context's list-member.
+_STATE_MEMBER = re.compile(
+    r"([a-z][a-z0-9_*/-]{0,255}|[a-z0-9][a-z0-9_*/-]{0,240}@[a-z][a-z0-9_*/-]{0,13})=([ -+\--<>-~]{1,256})"
+)
+_MAX_STATE_MEMBERS = 32
 _UNSET, _OK = Status(), Status(StatusCode.OK)
 
 
@@ -48,15 +55,9 @@ def span(
 ) -> ReadableSpan:
     """`dropped` counts attributes, events and links."""
     start, end = times
-    required = {
-        "traceId": context.trace_id,
-        "spanId": context.span_id,
-        "startTimeUnixNano": 0 < start < INT64_END,
-        "endTimeUnixNano": 0 < end < INT64_END,
-    }
-    for key, value in required.items():
-        if not value:
-            raise InvalidError(f"has no {key}")
+    given = (context.trace_id, context.span_id, 0 < start < INT64_END, 0 < end < INT64_END)
+    if not all(given):
+        raise InvalidError(f"has no {_REQUIRED[given.index(0)]}")
     made = _Span(
         name=name,
         context=context,
@@ -76,7 +77,7 @@ def span(
 
 
 def context(trace_id: int, span_id: int, flags: int, state: str) -> SpanContext:
-    trace_state = TraceState.from_header([state]) if state else None
+    trace_state = _trace_state(state) if state else None
     return SpanContext(trace_id, span_id, bool(flags & _IS_REMOTE), TraceFlags(flags & 0xFF), trace_state)
 
 
@@ -90,6 +91,14 @@ def link(target: SpanContext, attributes: dict[str, Any], dropped_attributes: in
     made = _Link(target, attributes)
     made.dropped_attributes = dropped_attributes
     return made
+
+
+def _trace_state(header: str) -> TraceState | None:
+    """None if it is not valid. The API's own reader would log the text of each such one."""
+    members = [member.strip(" \t") for member in header.split(",", _MAX_STATE_MEMBERS)]
+    matches = [_STATE_MEMBER.fullmatch(member) for member in members if member]
+    pairs = {match[1]: match[2] for match in matches if match}
+    return TraceState(list(pairs.items())) if len(pairs) == len(matches) <= _MAX_STATE_MEMBERS else None
 
 
 def _status(code: int, message: str) -> Status:

@@ -11,7 +11,8 @@ T = TypeVar("T")
 
 _MAX_DEPTH = 32
 _INT64_END = 1 << 63
-_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][+-]?\d{1,2})?")
+_MAX_DIGITS = 30
+_NUMBER = re.compile(rf"-?\d{{1,{_MAX_DIGITS}}}(\.\d{{1,{_MAX_DIGITS}}})?([eE][+-]?\d{{1,2}})?")
 _HEX = re.compile(r"[0-9a-fA-F]*")
 # Base64 must have its padding: without it, a hex id that was cut short could pass for one.
 _BASE64_ID = {16: re.compile(r"[\w+/-]{22}==", re.ASCII), 8: re.compile(r"[\w+/-]{11}=", re.ASCII)}
@@ -43,17 +44,21 @@ def as_node(value: object) -> Node:
 
 def nodes(node: Node, key: str) -> list[Node]:
     items = field(node, key, list)
-    if not all(isinstance(item, dict) for item in items):
-        raise InvalidError(f"has the wrong type in {key}")
+    for item in items:
+        if not isinstance(item, dict):
+            raise InvalidError(f"has the wrong type in {key}")
     return items
 
 
 def integer(node: Node, key: str, low: int = 0, end: int = _INT64_END) -> int:
-    value = node.get(key)
+    value: Any = node.get(key)
     if value is None:
         return 0
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
-        value = Decimal(value)
+    if isinstance(value, str):
+        if value.isdecimal() and len(value) <= _MAX_DIGITS:
+            value = int(value)
+        elif _NUMBER.fullmatch(value):
+            value = Decimal(value)
     if type(value) in (int, float, Decimal) and low <= value < end and value == int(value):
         return int(value)
     raise InvalidError(f"has no valid integer in {key}")
@@ -62,6 +67,8 @@ def integer(node: Node, key: str, low: int = 0, end: int = _INT64_END) -> int:
 def enum(node: Node, key: str, names: Sequence[str]) -> int:
     """A value from a later version of OTLP reads as the default."""
     value = node.get(key)
+    if value is None:
+        return 0
     if isinstance(value, str) and not value.isdigit():
         return names.index(value) if value in names else 0
     number = integer(node, key)
@@ -79,7 +86,17 @@ def identifier(node: Node, key: str, size: int) -> int:
 
 
 def attributes(node: Node, key: str = "attributes", depth: int = 0) -> dict[str, Any]:
-    return {field(pair, "key", str): _value(field(pair, "value", dict), depth) for pair in nodes(node, key)}
+    found: dict[str, Any] = {}
+    for pair in nodes(node, key):
+        name, value = pair.get("key"), pair.get("value")
+        # Most values are strings, so they have a short cut.
+        text = value.get("stringValue") if type(value) is dict and len(value) == 1 else None
+        if type(text) is str and type(name) is str and depth <= _MAX_DEPTH:
+            found[name] = text
+        else:
+            name = field(pair, "key", str)
+            found[name] = _value(field(pair, "value", dict), depth)
+    return found
 
 
 def _value(node: Node, depth: int) -> object:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from opentelemetry_prism.ingest.journal_ids import JournalIds
+from opentelemetry_prism.ingest.otlp_bodies import too_large
+from opentelemetry_prism.ingest.otlp_limits import MAX_BODY_BYTES
 from opentelemetry_prism.ingest.outside_filter import OutsideFilter
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.drop_counts import Drop, DropCounts
@@ -33,13 +37,13 @@ class Received:
         self._encoder = SpanEncoder(self._drop_counts.repair)
 
     def store(self, spans: Sequence[ReadableSpan]) -> Counter[str]:
-        """Returns how many it rejected, by reason. Unless it raises OSError, the rest are in the journal."""
+        """Returns how many it rejected, by reason. Unless it raises, the rest are in the journal."""
+        sources = self._sources(spans)
         with self._writer.appending() as (append, slot):
             self._ids.catch_up(own=slot)
             for span in spans:
                 self._filter.note_failure(span)
             whole = {span.context.trace_id for span in spans if span.parent is None or span.parent.is_remote}
-            sources: dict[tuple[int, int], Source] = {}
             rejected: Counter[str] = Counter()
             for span in spans:
                 if (ids := span_id(span.context)) in self._ids:
@@ -51,14 +55,31 @@ class Received:
                     rejected[f"is larger than {MAX_SPAN_BYTES >> 20} MiB"] += 1
                     self._drop_counts.drop(Drop.TOO_LARGE, warn=False)
                     continue
-                if (origin := (id(span.resource), id(span.instrumentation_scope))) not in sources:
-                    sources[origin] = self._encoder.source(span, self._filter.mask_attributes, sampled=False)
-                append(Entry(Kind.SPAN, sources[origin], payload))
+                append(Entry(Kind.SPAN, sources[id(span.instrumentation_scope)], payload))
                 self._ids.add(ids, len(payload))
         if (keys := self._filter.dropped_keys | self._strict_filter.dropped_keys) != self._keys_noted:
             self._keys_noted = keys
             self._drop_counts.note_filtered(keys)
         return rejected
+
+    def _sources(self, spans: Sequence[ReadableSpan]) -> dict[int, Source]:
+        """By the `id` of a scope, which has one resource. The journal repeats that for each scope."""
+
+        def encode(resource: Resource, scope: InstrumentationScope | None) -> Source:
+            holder = ReadableSpan("", resource=resource, instrumentation_scope=scope)
+            return self._encoder.source(holder, self._filter.mask_attributes, sampled=False)
+
+        resources: dict[int, bytes] = {}
+        sources: dict[int, Source] = {}
+        room = MAX_BODY_BYTES
+        for key, span in {id(span.instrumentation_scope): span for span in spans}.items():
+            if id(span.resource) not in resources:
+                resources[id(span.resource)] = encode(span.resource, None).resource
+            resource = resources[id(span.resource)]
+            if (room := room - len(resource)) < 0:
+                raise too_large(f"{MAX_BODY_BYTES >> 20} MiB of resources, counted once for each scope")
+            sources[key] = Source(resource, encode(Resource.get_empty(), span.instrumentation_scope).scope)
+        return sources
 
     def prepare(self) -> None:
         """Reads the ids of what is stored already, so that the first request need not."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -16,12 +17,12 @@ from opentelemetry_prism.guard import notice
 from opentelemetry_prism.ingest.otlp_bodies import (
     ENCODINGS,
     JSON,
-    MAX_BODY_BYTES,
     PROTOBUF,
     RefusedError,
     check_size,
     read_body,
 )
+from opentelemetry_prism.ingest.otlp_limits import MAX_BODY_BYTES
 from opentelemetry_prism.ingest.pacing import Pacer
 from opentelemetry_prism.ingest.received import Received
 from opentelemetry_prism.journal.wire import nested
@@ -43,6 +44,8 @@ _REFUSAL_HEADERS = {
 class Receiver:
     def __init__(self, config: Settings, directory: Path, token: str | None) -> None:
         self._received, self._pacer, self._token = Received(config, directory), Pacer(directory), token
+        # The SDK logs a line for each attribute of a resource or a scope that it leaves out.
+        logging.getLogger("opentelemetry.attributes").setLevel(logging.ERROR)
         # One request at a time is decoded, which bounds memory, and leaves the event loop to the panel.
         self._thread = ThreadPoolExecutor(1, "prism-receiver")
         self._thread.submit(self._received.prepare)

@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from opentelemetry_prism.export.otlp_json import to_json
-from opentelemetry_prism.ingest.otlp_bodies import MAX_BODY_BYTES, MAX_SPANS
+from opentelemetry_prism.ingest.otlp_limits import MAX_BODY_BYTES, MAX_SPANS
 from opentelemetry_prism.ingest.receiver import MAX_WAITING_REQUESTS
 from opentelemetry_prism.journal.format import ID_BYTES, Kind, scan
 from opentelemetry_prism.journal.slots import list_slots
