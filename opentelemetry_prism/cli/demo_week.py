@@ -9,8 +9,7 @@ from pathlib import Path
 
 import click
 
-from opentelemetry_prism.export.adoption import close_lost_spans
-from opentelemetry_prism.journal.cursor import Cursor, Role
+from opentelemetry_prism.journal.local_writer import make_local
 from opentelemetry_prism.journal.slots import list_slots
 
 # Lists the segments that the demo wrote, so that a later one replaces only those.
@@ -39,7 +38,7 @@ def write_week(directory: Path) -> None:
         # Written apart, so that the journal never has these spans in a state in which they could be sent.
         with tempfile.TemporaryDirectory(dir=directory) as apart:
             _play(Path(apart))
-            _mark_as_delivered(Path(apart))
+            make_local(Path(apart))
             (directory / _MARKER).write_text(_contents(Path(apart)))
             for slot in list_slots(Path(apart)):
                 slot.path.rename(directory / slot.path.name)
@@ -74,18 +73,3 @@ def _play(directory: Path) -> None:
         played = subprocess.run(python_call(module, call), env=variables, capture_output=True, text=True)
         if played.returncode and module != "demo_team":
             raise click.ClickException(f"The demo's week could not be played:\n{played.stderr}")
-
-
-def _mark_as_delivered(directory: Path) -> None:
-    """Then even `flush --redirect` passes over them."""
-    for slot in list_slots(directory):
-        try:
-            slot.lock_cursor(Role.OTLP)
-            close_lost_spans(slot)
-            slot.save_cursor(Role.OTLP, Cursor(slot.end()))
-        finally:
-            slot.release()
-        if slot.cursor(Role.OTLP).position != slot.end():
-            raise click.ClickException(
-                "The demo's spans could not be kept from export, so they were removed."
-            )

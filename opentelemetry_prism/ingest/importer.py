@@ -32,6 +32,25 @@ from opentelemetry_prism.settings import Settings
 _MAX_HELD_SPANS = 10_000
 
 
+class _Contents:
+    """The journal's ended spans, and by trace id those that imports have left open."""
+
+    def __init__(self) -> None:
+        self.ended = KnownIds()
+        self.open: defaultdict[int, dict[bytes, Entry]] = defaultdict(dict)
+        self.last_seen: dict[int, int] = {}
+        self.began: dict[int, int] = {}
+
+    def read_unfinished(self, slot: DiskSlot, trace_id: int, sample: StoredSpan) -> None:
+        for record in scan(slot.read(slot.end().segment), complete=False):
+            if record.kind == Kind.START:
+                ids = record.payload[TRACE_ID] + record.payload[SPAN_ID]
+                self.open[trace_id][ids] = Entry(Kind.START, sample.source, record.payload)
+                self.last_seen[trace_id] = record.time
+                start = trace_pb2.Span.FromString(record.payload).start_time_unix_nano
+                self.began[trace_id] = min(start, self.began.get(trace_id, start))
+
+
 class Importer:
     """`counts` has the spans that were `new`, `known`, `open` and `dropped`. It is whole after `close`.
 
@@ -42,9 +61,6 @@ class Importer:
     def __init__(self, config: Settings, directory: Path, *, sends: bool = True) -> None:
         self.counts: Counter[str] = Counter()
         self.directory = directory
-        self._began: dict[int, int] = {}
-        self._open: defaultdict[int, dict[bytes, Entry]] = defaultdict(dict)
-        self._last_seen: dict[int, int] = {}
         self._changed: set[int] = set()
         self._held: deque[ReadableSpan] = deque()
         self._undecided: deque[ReadableSpan] = deque()
@@ -59,11 +75,10 @@ class Importer:
     @property
     def began(self) -> Mapping[int, int]:
         """By trace id, when each run began that an earlier import left open."""
-        _ = self._known
-        return self._began
+        return self._contents.began
 
     def has(self, span: ReadableSpan) -> bool:
-        return _ids(span) in self._known
+        return _ids(span) in self._contents.ended
 
     def add_local(self, span: ReadableSpan) -> None:
         """For a span of our own making, which is never to be sent."""
@@ -86,12 +101,12 @@ class Importer:
             self._admit(self._undecided.popleft())
 
     def _is_new(self, span: ReadableSpan) -> bool:
-        if (ids := _ids(span)) in self._known:
+        if (ids := _ids(span)) in self._contents.ended:
             self.counts["known"] += 1
             return False
         self.room.check()
-        self._known.add(ids)
-        if span.context.trace_id in self._open:
+        self._contents.ended.add(ids)
+        if span.context.trace_id in self._contents.open:
             self._changed.add(span.context.trace_id)
         return True
 
@@ -108,7 +123,7 @@ class Importer:
 
     def begin(self, span: ReadableSpan) -> None:
         """Shows a span as running until it is added."""
-        if _ids(span) not in self._known:
+        if _ids(span) not in self._contents.ended:
             self._recorder.record(Kind.START, span)
 
     def close(self) -> tuple[bool, int]:
@@ -120,8 +135,9 @@ class Importer:
                     self._admit(self._undecided.popleft())
                 self._release_held()
             for trace_id in self._changed:
-                starts = [entry for ids, entry in self._open[trace_id].items() if ids not in self._known]
-                unfinished.keep(self.directory, trace_id, starts, self._last_seen[trace_id])
+                contents = self._contents
+                starts = [x for ids, x in contents.open[trace_id].items() if ids not in contents.ended]
+                unfinished.keep(self.directory, trace_id, starts, contents.last_seen[trace_id])
         finally:
             for delivery in deliveries:
                 delivery.close()
@@ -139,18 +155,18 @@ class Importer:
         self.counts["new" if writer.spans_written > before else "dropped"] += 1
 
     def _add_unfinished(self, span: ReadableSpan, last_seen: int) -> None:
-        trace_id = span.context.trace_id
-        if (ids := _ids(span)) in self._known:
+        trace_id, contents = span.context.trace_id, self._contents
+        if (ids := _ids(span)) in contents.ended:
             self.counts["known"] += 1
             return
-        if ids not in self._open.get(trace_id, ()) or last_seen > self._last_seen[trace_id]:
+        if ids not in contents.open.get(trace_id, ()) or last_seen > contents.last_seen[trace_id]:
             self.room.check()
             encoder = SpanEncoder(lambda reason: None, TIGHT_VALUE_BYTES)
             source = encoder.source(span, self._filter.mask_attributes, sampled=False)
             payload = encoder.span(span, self._filter.filter_span(span))
-            self._open[trace_id][ids] = entry = Entry(Kind.START, source, payload)
+            contents.open[trace_id][ids] = entry = Entry(Kind.START, source, payload)
             self.room.promise(entry)
-            self._last_seen[trace_id] = max(last_seen, self._last_seen.get(trace_id, 0))
+            contents.last_seen[trace_id] = max(last_seen, contents.last_seen.get(trace_id, 0))
             self._changed.add(trace_id)
         self.counts["open"] += 1
 
@@ -173,25 +189,15 @@ class Importer:
             self._record(span)
 
     @functools.cached_property
-    def _known(self) -> KnownIds:
+    def _contents(self) -> _Contents:
         """The journal is read only once there is a span to look for."""
-        known = KnownIds()
+        contents = _Contents()
         for slot, stored in self._stored():
-            ids = stored.payload[TRACE_ID] + stored.payload[SPAN_ID]
             if (trace_id := unfinished.trace_of(slot)) is None:
-                known.add(ids)
-            elif trace_id not in self._open:
-                self._read_unfinished(slot, trace_id, stored)
-        return known
-
-    def _read_unfinished(self, slot: DiskSlot, trace_id: int, sample: StoredSpan) -> None:
-        for record in scan(slot.read(slot.end().segment), complete=False):
-            if record.kind == Kind.START:
-                ids = record.payload[TRACE_ID] + record.payload[SPAN_ID]
-                self._open[trace_id][ids] = Entry(Kind.START, sample.source, record.payload)
-                self._last_seen[trace_id] = record.time
-                start = trace_pb2.Span.FromString(record.payload).start_time_unix_nano
-                self._began[trace_id] = min(start, self._began.get(trace_id, start))
+                contents.ended.add(stored.payload[TRACE_ID] + stored.payload[SPAN_ID])
+            elif trace_id not in contents.open:
+                contents.read_unfinished(slot, trace_id, stored)
+        return contents
 
     def _stored(self) -> Iterator[tuple[DiskSlot, StoredSpan]]:
         """Unlike `read_spans`, this keeps no set of ids."""

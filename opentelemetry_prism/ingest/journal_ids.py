@@ -32,23 +32,24 @@ class JournalIds:
 
     def catch_up(self, own: DiskSlot | None = None) -> None:
         """The caller adds the spans that it appends to its `own` slot, so that one is read only once."""
-        slots = list_slots(self._directory)
-        if self._read.keys() - {slot.path for slot in slots if slot.segments()}:
-            self.forget()
-        places = (
-            (x.path, self._read.get(x.path) if x.path == self._own else self._read_on(x)) for x in slots
-        )
-        self._read = {path: position for path, position in places if position and position.segment}
+        before = self._read.keys()
+        self._read = {x.path: position for x in list_slots(self._directory) if (position := self._read_on(x))}
         self._own = own.path if own else None
+        if before - self._read.keys():
+            self.forget()
+            self.catch_up(own)
 
-    def _read_on(self, slot: DiskSlot) -> Position:
-        position = self._read.get(slot.path, Position())
+    def _read_on(self, slot: DiskSlot) -> Position | None:
+        """How far it has been read. None if that is nowhere, or its segments have gone."""
+        position, has_segments = self._read.get(slot.path, Position()), False
+        unread = () if slot.path == self._own else follow(slot, position, finished=False)
         try:
-            for segment, records in follow(slot, position, finished=False):
+            for segment, records in unread:
+                has_segments = True
                 for record in records:
                     if record.kind == Kind.SPAN:
                         self.add(record.payload[:ID_BYTES], len(record.payload))
                     position = Position(segment, record.end)
         except NewerFormatError as error:
             notice_newer_format(slot, error)
-        return position
+        return position if position.segment and (has_segments or slot.segments()) else None

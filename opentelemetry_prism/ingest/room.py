@@ -2,20 +2,17 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from opentelemetry_prism.export.delivery import Delivery
 from opentelemetry_prism.export.destinations import Destination
 from opentelemetry_prism.journal.appender import Entry
 from opentelemetry_prism.journal.drop_counts import DropCounts
-from opentelemetry_prism.journal.format import HEAD_BYTES
-from opentelemetry_prism.journal.retention import Limits, sweep
-from opentelemetry_prism.journal.slots import list_slots
+from opentelemetry_prism.journal.format import HEAD_BYTES, version_record
+from opentelemetry_prism.journal.retention import BOOKKEEPING_BYTES, Limits, free_bytes, sweep
 from opentelemetry_prism.settings import Settings
 
-# More than the sweep allows for a slot's cursors.
-_SLOT_BYTES = 1100
 # The sweep keeps a segment free for each writer. These are for an import's two, and for the next program.
 _WRITERS_TO_COME = 3
 
@@ -51,7 +48,8 @@ class Room:
 
     def promise(self, entry: Entry) -> None:
         """For a start that is written later, with its source, and perhaps in a slot of its own."""
-        size = _SLOT_BYTES + 3 * HEAD_BYTES + len(entry.payload) + len(entry.source.encode())
+        records = len(version_record(0)) + 2 * HEAD_BYTES + len(entry.payload) + len(entry.source.encode())
+        size = BOOKKEEPING_BYTES + records
         self._promised += size
         self._allowance -= size
 
@@ -72,12 +70,8 @@ class Room:
             self._waived = before
 
     def _free(self) -> int:
-        used = self._promised + _SLOT_BYTES + _WRITERS_TO_COME * self._limits.segment_bytes
-        with suppress(OSError):  # The writer reports a journal that it cannot reach.
-            for slot in list_slots(self._directory):
-                used += _SLOT_BYTES + sum(map(slot.size, slot.segments()))
-                used += self._limits.segment_bytes if slot.has_live_writer() else 0
-        return self._limits.max_bytes - used
+        kept_free = self._promised + _WRITERS_TO_COME * self._limits.segment_bytes
+        return free_bytes(self._directory, self._limits) - kept_free
 
 
 class _CountedDelivery(Delivery):

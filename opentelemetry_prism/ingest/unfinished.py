@@ -29,8 +29,7 @@ class Unfinished(NamedTuple):
 
 def trace_of(slot: DiskSlot) -> int | None:
     """None for an ordinary slot."""
-    index = int(slot.path.name.rpartition("-")[2])
-    return index - _FIRST_INDEX if index >= _FIRST_INDEX else None
+    return slot.index - _FIRST_INDEX if slot.index >= _FIRST_INDEX else None
 
 
 def keep(directory: Path, trace_id: int, starts: Iterable[Entry], last_seen: int) -> None:

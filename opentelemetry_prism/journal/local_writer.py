@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,17 @@ from opentelemetry_prism.journal.appender import Appender, Entry
 from opentelemetry_prism.journal.drop_counts import DropCounts
 from opentelemetry_prism.journal.lost import mark_settled
 from opentelemetry_prism.journal.retention import Limits, sweep
-from opentelemetry_prism.journal.slots import DiskSlot
+from opentelemetry_prism.journal.slots import FIRST_LOCAL_INDEX, DiskSlot, list_slots, slot_name
+
+
+def make_local(directory: Path) -> None:
+    """For a journal with no writer and no local slot. Its open spans are closed as lost."""
+    slots = list_slots(directory)
+    for index, slot in enumerate(slots, FIRST_LOCAL_INDEX):
+        slot.path.rename(directory / slot_name({}, index))
+    with ExitStack() as held:
+        for _ in slots:
+            held.callback(acquire_slot(directory, (), local=True).release)
 
 
 class LocalWriter:

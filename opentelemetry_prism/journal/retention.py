@@ -23,7 +23,7 @@ _MAX_SEGMENT_BYTES = 2 << 20
 # A token that changes with every process gives each one a slot. Past this, delivered segments go early.
 _MAX_SEGMENTS = 2048
 # Room for a slot's cursors, or for the directory's salt and counts.
-_BOOKKEEPING_BYTES = 1024
+BOOKKEEPING_BYTES = 1024
 _OPEN_FILES_CANNOT_MOVE = os.name == "nt"
 
 
@@ -73,6 +73,18 @@ def sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
     drop_counts.save()
 
 
+def free_bytes(directory: Path, limits: Limits) -> int:
+    """How much can be added before a sweep removes anything, if each live writer adds a segment too."""
+    slots: list[DiskSlot] = []
+    used = 0
+    with suppress(OSError):  # The writer reports a journal that it cannot reach.
+        slots = list_slots(directory)
+        for slot in slots:
+            used += sum(map(slot.size, slot.segments()))
+            used += limits.segment_bytes if slot.has_live_writer() else 0
+    return -_excess(slots, used, limits)
+
+
 def remove_old_index(directory: Path) -> None:
     """The readers of release 0.1 kept these files beside the slots."""
     for path in directory.glob("index*"):
@@ -90,12 +102,15 @@ def trim_memory(slot: MemorySlot, roles: list[Role], limits: Limits, drop_counts
         excess -= len(slot.data.pop(segment))
 
 
+def _excess(slots: list[DiskSlot], in_segments: int, limits: Limits) -> int:
+    return in_segments + (len(slots) + 1) * BOOKKEEPING_BYTES - limits.max_bytes
+
+
 def _sweep(directory: Path, limits: Limits, drop_counts: DropCounts) -> None:
     slots = list_slots(directory)
     segments = [segment for slot in slots for segment in _segments(slot)]
     remove_old_index(directory)
-    used = sum(segment.size for segment in segments)
-    excess = used + (len(slots) + 1) * _BOOKKEEPING_BYTES - limits.max_bytes
+    excess = _excess(slots, sum(segment.size for segment in segments), limits)
     if excess + len(slots) * limits.segment_bytes > 0:
         # Live writers fill their open segments without asking again.
         growth = sum(

@@ -94,7 +94,8 @@ class DiskSlot:
     def __init__(self, path: Path) -> None:
         self.path = path
         otlp, file, index = path.name.split("-")
-        self.is_local = int(index) >= FIRST_LOCAL_INDEX
+        self.index = int(index)
+        self.is_local = self.index >= FIRST_LOCAL_INDEX
         self.keys = {role: key for role, key in ((Role.OTLP, otlp), (Role.FILE, file)) if key != UNBOUND}
         self._locks: dict[str, Descriptor] = {}
         self._held_cursors: dict[Role, Cursor] = {}
