@@ -31,6 +31,7 @@ MCP_CALL_TOOL = "tools/call"
 
 # Events. Feedback and evaluation are spans of the same name once their run has ended.
 ITERATION_EVENT = "prism.workflow.iteration"
+RETRY_EVENT = "prism.workflow.retry"
 CHUNK_EVENT = "chunk_retrieved"
 DETERMINISTIC_TURN_EVENT = "prism.turn.deterministic"
 FEEDBACK_EVENT = "prism.run.feedback"

@@ -13,6 +13,7 @@ from opentelemetry_prism.cli.terminal import bare_table, print_rich, status_colo
 from opentelemetry_prism.model.dialects import Kind, count, text
 from opentelemetry_prism.model.spans import Span
 from opentelemetry_prism.privacy.labels import clean_label
+from opentelemetry_prism.runs.remarks import failed_attempts
 from opentelemetry_prism.runs.roots import Run
 from opentelemetry_prism.runs.shares import shares
 from opentelemetry_prism.runs.summaries import summarize
@@ -130,6 +131,8 @@ def _notes(span: Span) -> Iterator[Text]:
         # An exception's module would crowd the row. --json has the whole name.
         cause = f": {clean_label(span.error_type.rpartition('.')[2])}" if span.error_type else ""
         yield Text.assemble(_status(span.status), cause)
+    if attempts := failed_attempts(span):
+        yield Text(clean_label(attempts), "yellow")
     http_status = count(span.attributes, names.HTTP_STATUS) or 0
     if http_status >= 400 and str(http_status) != span.error_type:
         yield Text(f"HTTP {http_status}")

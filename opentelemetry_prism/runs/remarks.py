@@ -17,5 +17,14 @@ def remarks(span: Span) -> dict[str, Any]:
         found |= known(stage=stage, verdict=verdict)
     elif operation.kind is Kind.NODE:
         index, iterations = count(attributes, names.ITERATION_INDEX), count(attributes, names.NODE_ITERATIONS)
-        found |= known(iteration=index or None, iterations=iterations)
+        found |= known(iteration=index or None, iterations=iterations, failed_attempts=failed_attempts(span))
     return found
+
+
+def failed_attempts(span: Span) -> str | None:
+    """Those of a node that were to be tried again, in words. A span keeps only its latest events."""
+    events = [event.attributes for event in span.events if event.name == names.RETRY_EVENT]
+    if not (number := events and count(events[-1], names.ATTEMPT)):
+        return None
+    kinds = dict.fromkeys((text(each, names.ERROR_TYPE) or "?").rpartition(".")[2] for each in events)
+    return f"after {number:,} failed attempt{'s' * (number != 1)}: {', '.join(kinds)}"

@@ -3,6 +3,7 @@
 import asyncio
 import operator
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -16,7 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from opentelemetry import trace
 
 import opentelemetry_prism as prism
@@ -100,6 +101,50 @@ def test_each_pass_of_a_loop_is_a_span(telemetry, invoke):
     for span in named(telemetry, "again"):
         assert span.attributes["prism.iteration.duration"] == (span.end_time - span.start_time) / 1e9
         assert not span.events
+
+
+def failing(*kinds):
+    left = list(kinds)
+
+    def fetch(state):
+        if left:
+            raise left.pop(0)("The text of a prompt")
+        return {"n": 1}
+
+    return fetch
+
+
+def quickly(retry_on):
+    return RetryPolicy(initial_interval=0.001, jitter=False, max_attempts=3, retry_on=retry_on)
+
+
+@pytest.mark.parametrize(
+    ("raised", "retried", "last"),
+    [
+        ([], [], None),
+        ([OSError, KeyError], ["OSError", "KeyError"], None),
+        ([OSError, KeyError, IndexError], ["OSError", "KeyError"], "IndexError"),
+        ([KeyError, TypeError], ["KeyError"], "TypeError"),
+    ],
+)
+def test_each_attempt_that_is_retried_leaves_an_event(telemetry, invoke, raised, retried, last):
+    policies = [quickly(OSError), quickly(LookupError)]
+    graph = StateGraph(State).add_node(failing(*raised), retry_policy=policies).add_edge(START, "fetch")
+    with pytest.raises(raised[-1]) if last else nullcontext():
+        invoke(graph.compile(), {"n": 0})
+    (span,) = named(telemetry, "fetch")
+    assert span.attributes.get("error.type") == last
+    assert [(event.name, dict(event.attributes)) for event in span.events] == [
+        ("prism.workflow.retry", {"prism.attempt": number, "error.type": kind})
+        for number, kind in enumerate(retried, 1)
+    ]
+
+
+def test_tasks_that_run_side_by_side_each_have_their_own_attempts(telemetry):
+    tasks = [task(failing(*[OSError] * n), retry_policy=quickly(OSError)) for n in range(3)]
+    entrypoint()(lambda state: [each.result() for each in [start(state) for start in tasks]]).invoke({})
+    attempts = ([x.attributes["prism.attempt"] for x in span.events] for span in named(telemetry, "fetch"))
+    assert sorted(attempts) == [[], [1], [1, 2]]
 
 
 def test_a_pass_has_ended_when_the_next_node_runs(telemetry):

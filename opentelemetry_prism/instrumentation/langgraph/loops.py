@@ -1,10 +1,10 @@
 """One pass of a node. When it ends, it is not known whether the node will run again."""
 
 from opentelemetry_prism import conventions as c
-from opentelemetry_prism.tracing.workflows import Node
+from opentelemetry_prism.instrumentation.langgraph.retries import Task
 
 
-class Pass(Node):
+class Pass(Task):
     def __init__(self, name: str, index: int) -> None:
         super().__init__(name, None, {c.ITERATION_INDEX: index})
 

@@ -4,9 +4,9 @@ from opentelemetry_prism.instrumentation.arguments import argument
 from opentelemetry_prism.instrumentation.calls import Call
 from opentelemetry_prism.instrumentation.langgraph import refusals
 from opentelemetry_prism.instrumentation.langgraph.graphs import Agent, Graph
+from opentelemetry_prism.instrumentation.langgraph.retries import Task
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Step
 from opentelemetry_prism.tracing.scopes import current_scope
-from opentelemetry_prism.tracing.workflows import Node
 
 
 def open_task(_instance: None, args: Arguments, kwargs: Keywords) -> Step | None:
@@ -18,4 +18,4 @@ def open_task(_instance: None, args: Arguments, kwargs: Keywords) -> Step | None
     # A node that an edge triggers runs once in a step. Sends to one node run side by side.
     if isinstance(run, Graph) and task.path[0] == "__pregel_pull":
         return Call(run.next_pass(task.name))
-    return Call(Node(task.name))
+    return Call(Task(task.name))

@@ -247,11 +247,12 @@ export class Waterfall {
       (usage?.input_tokens ?? usage?.output_tokens) != null
         ? (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)
         : null;
-    const { attempt, verdict, iteration, iterations } = span.details ?? {};
+    const { attempt, verdict, iteration, iterations, failed_attempts } = span.details ?? {};
     const remark = joined(
       span.error?.split(".").at(-1) ?? (span.status !== "succeeded" && span.status),
       verdict,
       attempt && `attempt ${attempt}`,
+      failed_attempts,
       iteration && `pass ${iteration + 1}`,
       iterations && counted(iterations, "iteration"),
       span.kind === "node" && retries > 0 && counted(retries, "retried call"),
