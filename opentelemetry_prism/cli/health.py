@@ -8,6 +8,7 @@ from opentelemetry_prism.cli.periods import Read, window_options
 from opentelemetry_prism.timeline.digests import nothing_ran, time_range
 from opentelemetry_prism.timeline.flags import worst_first
 from opentelemetry_prism.timeline.titles import titles
+from opentelemetry_prism.timeline.wording import damage
 
 
 @click.command()
@@ -29,6 +30,8 @@ def health(read: Read, check: bool, as_json: bool) -> None:
             click.echo(f"  {title(agent['lane'])}: {flags or 'ok'}")
         if not judged:
             click.echo(f"  {nothing_ran(window)}")
+        for line in damage(window["trace"].get("damaged_records")):
+            click.echo(line)
         if report["export"]["failing"]:
             click.echo(f"Export is failing: {report['export']['error']}")
     if check and not report["ok"]:

@@ -10,6 +10,7 @@ from opentelemetry_prism.cli.options import dir_option, json_option, print_json
 from opentelemetry_prism.cli.progress import journal_with_progress
 from opentelemetry_prism.cli.terminal import plain
 from opentelemetry_prism.store.listing import DEFAULT_LISTED, MAX_LISTED, SORTS
+from opentelemetry_prism.timeline.wording import damage
 
 
 @click.command()
@@ -33,12 +34,16 @@ def runs(filters: dict[str, Any], sort: str, limit: int, offset: int, directory:
     listing = journal_with_progress(directory).runs(sort=sort, limit=limit, offset=offset, **filters)
     if as_json:
         print_json(listing.to_dict())
-    elif listing.total:
+        return
+    if listing.total:
         from opentelemetry_prism.cli.runs_view import print_runs
 
         print_runs(listing, sort, offset, filtered=bool(filters.keys() - {"session"}))
-    elif not filters:
+        return
+    if not filters:
         click.echo(f"No runs in {plain(directory)} yet. Record one with `otel-prism demo`.")
     else:
         which = f"of the session {filters['session']!r}" if filters.keys() == {"session"} else "match"
         click.echo(f"No runs {which} in {plain(directory)}. `otel-prism runs` lists all.")
+    for line in damage(listing.damaged_records):
+        click.echo(line)

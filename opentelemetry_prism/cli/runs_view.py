@@ -10,7 +10,7 @@ from opentelemetry_prism.cli.columns import Row, lay_out
 from opentelemetry_prism.cli.terminal import print_rich, short_id, status_colour, width
 from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.store.listing import ListedRun, Listing
-from opentelemetry_prism.timeline.wording import origin, plural
+from opentelemetry_prism.timeline.wording import damage, origin, plural
 
 _FIRST = {"started": "newest", "duration": "longest", "cost": "dearest"}
 _MAX_FEEDBACK = 5
@@ -22,7 +22,8 @@ def print_runs(listing: Listing, sort: str, offset: int, *, filtered: bool) -> N
     rows = [Row([Text(title, "dim") for title in titles])]
     rows += (_row(run, with_origin=len(origins) > 1) for run in listing.runs)
     table = lay_out(rows, width(), left=4, narrowing=(0, 2)) if listing.runs else []
-    lines = [*figures.legend([*listing.runs, listing.sum]), *_page(listing, sort, offset), ""]
+    lines = [*figures.legend([*listing.runs, listing.sum]), *damage(listing.damaged_records)]
+    lines += [*_page(listing, sort, offset), ""]
     if len(origins) == 1 and all(origins):
         lines.insert(0, f"Service: {origins.pop()}")
     if any(run.sampled for run in listing.runs):

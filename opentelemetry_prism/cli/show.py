@@ -8,6 +8,7 @@ from opentelemetry_prism.cli.options import dir_option, json_option, print_json,
 from opentelemetry_prism.cli.progress import journal_with_progress
 from opentelemetry_prism.store.search import RunLookupError
 from opentelemetry_prism.timeline.documents import run_document
+from opentelemetry_prism.timeline.wording import damage
 
 _MAX_OTHER_RUNS = 10
 
@@ -35,6 +36,8 @@ def show(reference: str | None, directory: Path, as_json: bool) -> None:
     from opentelemetry_prism.privacy.labels import clean_label
 
     print_run(found.run, found.listed)
+    for line in damage(found.damaged_records):
+        click.echo(line)
     if others:
         newest = ", ".join(map(clean_label, others[-_MAX_OTHER_RUNS:]))
         earlier = f" and {len(others) - _MAX_OTHER_RUNS:,} earlier" if len(others) > _MAX_OTHER_RUNS else ""

@@ -13,7 +13,7 @@ from opentelemetry_prism.cli import figures
 from opentelemetry_prism.cli.columns import LEAST_WIDTH, Row, lay_out
 from opentelemetry_prism.cli.terminal import plain, print_rich
 from opentelemetry_prism.store.stats import Stats, StatsRow
-from opentelemetry_prism.timeline.wording import format_milliseconds
+from opentelemetry_prism.timeline.wording import damage, format_milliseconds
 
 _COUNTED = {"model_calls": "calls", "tool_calls": "calls", "agent_spans": "spans", "runs": "runs"}
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -155,5 +155,6 @@ def _notes(stats: Stats) -> Iterator[str]:
     if stats.complete_from is not None:
         minute = math.ceil(stats.complete_from / 60_000) * 60_000
         yield f"The journal holds less than this range. Figures are complete from {_time(minute)}."
+    yield from damage(stats.damaged_records)
     if stats.hint:
         yield stats.hint

@@ -11,7 +11,7 @@ from opentelemetry_prism.timeline.digests import lone_calls, percent, time_range
 from opentelemetry_prism.timeline.flags import teams
 from opentelemetry_prism.timeline.shapes import Window
 from opentelemetry_prism.timeline.titles import titles
-from opentelemetry_prism.timeline.wording import format_milliseconds, origin, plural
+from opentelemetry_prism.timeline.wording import damage, format_milliseconds, origin, plural
 
 _MAX_WAITS = 20
 _COLUMNS = ("runs", "running", "failed", "busy", "model", "tools", "other", "in", "out")
@@ -81,5 +81,6 @@ def _notes(found: Window) -> Iterator[str]:
         covered = format_milliseconds(found["to_ms"] - trace["since_ms"])
         cause = f", and {plural(trace['dropped'], 'span')} were dropped" if trace["dropped"] else ""
         yield f"\nThe journal covers only the last {covered} of this{cause}."
+    yield from (f"\n{line}" for line in damage(trace.get("damaged_records")))
     if trace["sampled"]:
         yield "\nTraces were sampled, so totals may be too low."

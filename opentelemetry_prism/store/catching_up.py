@@ -44,7 +44,7 @@ _LARGE_BYTES = 256 << 10
 # A span's flags and times lie together, as `journal.encoding.span_head` writes them.
 _END_TIMES = re.compile(rb"\x85\x01....\x39.{8}\x41(.{8})", re.DOTALL)
 _MESSAGE = b"prism.message.re"
-_SPAN, _START = int(Kind.SPAN), int(Kind.START)
+_SPAN, _START, _DAMAGE = int(Kind.SPAN), int(Kind.START), int(Kind.DAMAGE)
 
 
 class Needs(NamedTuple):
@@ -127,6 +127,7 @@ def _forget(db: sqlite3.Connection, batch: Batch, segment: int) -> bool:
     batch.remove(segment)
     db.execute("DELETE FROM segments WHERE id = ?", (segment,))
     db.execute("DELETE FROM descriptions WHERE segment = ?", (segment,))
+    db.execute("DELETE FROM damage WHERE segment = ?", (segment,))
     return _release_copies(db, segment)
 
 
@@ -155,10 +156,10 @@ def _take(db: sqlite3.Connection, files: Files, batch: Batch, change: _Change, n
         segment.latest = min(max(array("Q", b"".join(_END_TIMES.findall(data))), default=OPEN), OPEN)
     if segment.unread == READ or segment.latest >= needs.spans_since:
         segment.unread, segment.latest = READ, segment.latest if segment.position else 0
-        _read(db, files, batch, segment, data)
+        _read(db, files, batch, segment, data, change.written)
     elif needs.include(segment):
         segment.unread, data = MESSAGES_READ, data if _MESSAGE in data else b""
-        _read(db, files, batch, segment, data)
+        _read(db, files, batch, segment, data, change.written)
     else:
         data = b""
     db.execute(f"REPLACE INTO segments VALUES (?{', ?' * 10})", astuple(segment))
@@ -177,12 +178,25 @@ def _read_file(files: Files, segment: Segment) -> bytes:
         return b""
 
 
-def _read(db: sqlite3.Connection, files: Files, batch: Batch, segment: Segment, data: bytes) -> None:
+def _read(
+    db: sqlite3.Connection, files: Files, batch: Batch, segment: Segment, data: bytes, written: int
+) -> None:
     """A segment repeats the starts of spans that were open when it began, so only the newest has any."""
     whole, described = segment.unread == READ, files.descriptions(segment.id)
     records: dict[bytes, Record] = {}
     descriptions, record = [], None
-    for record in scan(data, complete=False, offset=segment.position, starts=segment.state != SEALED):
+    # Where each damaged record ends, and the time of the good record that begins there.
+    damage: list[int] = []
+    times: dict[int, int] = {}
+    # A live writer's last record may be half written.
+    complete, starts = segment.state != ALIVE, segment.state != SEALED
+    for each in scan(data, complete=complete, offset=segment.position, starts=starts):
+        if each.kind == _DAMAGE:
+            damage.append(each.end)
+            continue
+        record = each
+        if damage:
+            times.setdefault(damage[-1], min(record.time, OPEN))
         if record.kind == _SPAN or (record.kind == _START and segment.state != SEALED):
             key = record.payload[:ID_BYTES]
             if (whole or _MESSAGE in record.payload) and (key not in records or records[key].kind == _START):
@@ -196,6 +210,10 @@ def _read(db: sqlite3.Connection, files: Files, batch: Batch, segment: Segment, 
         before = [old for (old,) in db.execute(query, (segment.id,))]
         db.execute("REPLACE INTO descriptions VALUES (?, ?)", (segment.id, b"".join(before + descriptions)))
         segment.sampled = any(source.sampled for source in described.sources.values())
+    # Damage after the last good record is read again each time, since a new writer may be completing it.
+    db.execute("DELETE FROM damage WHERE segment = ? AND position > ?", (segment.id, segment.position))
+    rows = ((segment.id, end, times.get(end, written)) for end in damage)
+    db.executemany("INSERT INTO damage VALUES (?, ?, ?)", rows)
     batch.revisit_open(segment)
     for each in records.values():
         span, size = files.decode(segment, each, described), HEAD_BYTES + len(each.payload)

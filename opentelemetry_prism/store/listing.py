@@ -12,6 +12,7 @@ from opentelemetry_prism.model.usage import Usage
 from opentelemetry_prism.runs.summaries import RunSummary, SessionSummary, Turns, add_up, amounts, costs_of
 from opentelemetry_prism.runs.totals import Totals, sum_totals
 from opentelemetry_prism.store.filters import Filters, QuestionError
+from opentelemetry_prism.store.segments import damaged_records
 from opentelemetry_prism.store.sums import AMOUNTS, HOUR_NS, SUMS, read_totals
 
 DEFAULT_LISTED, MAX_LISTED = 50, 10_000
@@ -80,6 +81,7 @@ class Listing(Record):
     total: int
     sum: Sum
     session: SessionSummary | None
+    damaged_records: int | None
     version: int = VERSION
 
     def __iter__(self) -> Iterator[ListedRun]:
@@ -107,7 +109,8 @@ def list_runs(db: sqlite3.Connection, filters: Filters, sort: str, limit: int, o
     session = None
     if name := filters.values.get("session"):
         session = add_up(listed_runs(db, [id for (id,) in db.execute(matching, filters.parameters)]), name)
-    return Listing(runs, total > offset + limit, total, Sum(**Sum.fields_of(totals)), session)
+    damaged = damaged_records(db, filters.start)
+    return Listing(runs, total > offset + limit, total, Sum(**Sum.fields_of(totals)), session, damaged)
 
 
 def choices(db: sqlite3.Connection) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from opentelemetry_prism.model.costs import UNITS
 from opentelemetry_prism.model.records import VERSION, known, milliseconds
 from opentelemetry_prism.model.spans import OPEN, Span
 from opentelemetry_prism.store.listing import listed_runs
-from opentelemetry_prism.store.segments import Files, Place
+from opentelemetry_prism.store.segments import Files, Place, damaged_records
 
 # Each is absent where it is unknown, or is what most spans have. Tokens and cost are the span's own share.
 _FIELDS = {
@@ -73,6 +73,7 @@ def outline(
         calls_in_flight=calls_in_flight(db, run),
         unpriced_models=[name for (name,) in db.execute(_UNPRICED, (run,))],
         other_runs=[id for (id,) in db.execute(_OTHER_RUNS, (run,))] if is_whole else [],
+        damaged_records=damaged_records(db, start),
         fields=list(_FIELDS),
     )
     values: dict[str, Any] = {"run": run, "start": start, "limit": -1 if is_whole else limit}

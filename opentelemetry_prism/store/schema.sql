@@ -14,6 +14,9 @@ CREATE TABLE segments (
 );
 -- A segment's sources, hosts and names, as the journal has them.
 CREATE TABLE descriptions (segment INTEGER PRIMARY KEY, records BLOB);
+-- A row for each record that a stretch of unreadable bytes seems to have held. It ends at `position`, and was
+-- written no later than `written`.
+CREATE TABLE damage (segment INTEGER, position INTEGER, written INTEGER);
 -- `other` has a copy of a span that is stored from `holder`, and is read again when that goes.
 CREATE TABLE copies (holder INTEGER, other INTEGER, PRIMARY KEY (holder, other)) WITHOUT ROWID;
 -- The stretches of time in which spans have changed, for readers that keep sums in memory.

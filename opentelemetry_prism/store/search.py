@@ -7,7 +7,7 @@ from opentelemetry_prism.model.spans import OPEN
 from opentelemetry_prism.runs.recounts import merge_recounts
 from opentelemetry_prism.runs.roots import RUN_KINDS, Run, find_runs
 from opentelemetry_prism.store.listing import ListedRun, listed_runs
-from opentelemetry_prism.store.segments import Files, Place
+from opentelemetry_prism.store.segments import Files, Place, damaged_records
 
 _OF_RUN_KIND = f"kind IN {tuple(kind.value for kind in RUN_KINDS)}"
 
@@ -21,6 +21,7 @@ class Found:
     run: Run
     listed: ListedRun
     others: tuple[Run, ...]  # The rest of its trace's runs, oldest first.
+    damaged_records: int | None
 
 
 def last_run(db: sqlite3.Connection) -> int | None:
@@ -61,12 +62,15 @@ def load_run(db: sqlite3.Connection, files: Files, number: int) -> Found | None:
     query = """
         SELECT segment, position, size, open FROM spans
         WHERE trace IN (SELECT trace FROM spans WHERE run = ? AND root = 1) ORDER BY segment, position"""
-    places = map(Place._make, db.execute(query, (number,)).fetchall())
-    runs = find_runs(filter(None, map(files.load, places)))
+    spans = [files.load(Place._make(row)) for row in db.execute(query, (number,)).fetchall()]
+    runs = find_runs(filter(None, spans))
+    # The store does not know of a record that was damaged after it read it.
+    unreadable = sum(span is None for span in spans)
     for listed in listed_runs(db, [number]):
         for run in runs:
             if run.id == listed.run_id:
                 others = (x for x in runs if x is not run and x.first.trace_id == run.first.trace_id)
                 merge_recounts(run)
-                return Found(run, listed, tuple(others))
+                damaged = unreadable + (damaged_records(db, run.first.start_ns) or 0)
+                return Found(run, listed, tuple(others), damaged or None)
     return None

@@ -46,6 +46,13 @@ class Place(NamedTuple):
     open: int
 
 
+def damaged_records(db: sqlite3.Connection, since: int | None) -> int | None:
+    """About how many unreadable records may have held a span that ended after `since`. None for none."""
+    return (
+        int(db.execute("SELECT count(*) FROM damage WHERE written >= ?", (since or 0,)).fetchone()[0]) or None
+    )
+
+
 class Files:
     """The slots as they are now. With no directory, they are this process's slots in memory."""
 

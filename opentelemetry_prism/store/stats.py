@@ -15,6 +15,7 @@ from opentelemetry_prism.model.records import VERSION, Record, milliseconds
 from opentelemetry_prism.runs.totals import Totals, sum_totals
 from opentelemetry_prism.store.filters import Filters, QuestionError
 from opentelemetry_prism.store.listing import Sum
+from opentelemetry_prism.store.segments import damaged_records
 from opentelemetry_prism.store.sums import AMOUNTS, FAILED, MICROSECONDS, QUARTER_NS, SUMS, read_totals
 
 # The first of these that a question has says what it counts.
@@ -53,6 +54,7 @@ class Stats(Record):
     to_ms: float | None
     complete_from: float | None
     sampled: bool
+    damaged_records: int | None
     hint: str | None
     version: int = VERSION
 
@@ -103,6 +105,7 @@ def stats(
 ) -> Stats:
     """`since` is the time from which the journal is complete, and `is_cut` that it once had more."""
     start, end, hint = filters.start, filters.end, None
+    earliest = start
     rows, total = _rows(_groups(db, keys, filters, 0))
     if compare and (start is None or end is None):
         raise QuestionError("compare needs last, which says how long the two periods are.")
@@ -115,7 +118,8 @@ def stats(
             )
         else:
             # Days and hours of the period before stand beside those that are as far into this one.
-            before = replace(filters, start=start - length, end=start - 1)
+            earliest = start - length
+            before = replace(filters, start=earliest, end=start - 1)
             earlier, earlier_total = _rows(_groups(db, keys, before, round(length / QUARTER_NS)))
             none = _Group().row()
             rows = {
@@ -137,6 +141,7 @@ def stats(
         sampled=bool(
             db.execute("SELECT max(sampled) FROM segments WHERE latest >= ?", (start or 0,)).fetchone()[0]
         ),
+        damaged_records=damaged_records(db, earliest),
         hint=hint,
     )
 

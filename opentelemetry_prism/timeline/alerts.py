@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opentelemetry_prism.timeline.flags import answerable, health, teams, urgency
-from opentelemetry_prism.timeline.shapes import VERSION, Agent, Alert, AlertKind, Alerts, Window
+from opentelemetry_prism.timeline.shapes import VERSION, Agent, Alert, AlertKind, Alerts, Arrow, Window
 from opentelemetry_prism.timeline.titles import titles
 from opentelemetry_prism.timeline.wording import format_milliseconds
 
@@ -24,10 +24,12 @@ class AlertTracker:
         if not stale:
             found = {alert["id"]: alert for alert in _conditions(window)}
             changed = found.keys() != self._open.keys()
+            # A request that is still stuck is not resolved when its alert gives way to one beneath it.
+            unanswered = {_stuck_id(request) for team in teams(window) for request in team["stuck"]}
             for name, alert in self._open.items():
                 if name in found:
                     found[name]["since"] = alert["since"]
-                else:
+                elif name not in unanswered:
                     self._resolved[name] = {**alert, "resolved_at": now}
             self._open, self._last = found, now
             self._resolved = {
@@ -63,17 +65,21 @@ def _conditions(window: Window) -> Iterator[Alert]:
                     "since": _since(agents[lane], code),
                     "detail": f"{title(lane)}: {flag['detail']}",
                 }
-    for request in (request for team in teams(window) for request in team["stuck"]):
+    for request in (x for team in teams(window) for x in team["stuck"] if "stuck_below" not in x):
         waited = format_milliseconds(window["to_ms"] - request["start_ms"])
         sender, recipient = title(request["sender"]), title(request["recipient"])
         yield {
-            "id": f"stuck:{request['id']}",
+            "id": _stuck_id(request),
             "kind": "stuck",
             "severity": "critical",
             "lane": answerable(request),
             "since": request["start_ms"],
             "detail": f"{recipient} has not answered {sender} for {waited}",
         }
+
+
+def _stuck_id(request: Arrow) -> str:
+    return f"stuck:{request['id']}"
 
 
 def _since(agent: Agent, kind: AlertKind) -> float:

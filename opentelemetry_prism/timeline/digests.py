@@ -8,7 +8,7 @@ from opentelemetry_prism.privacy.labels import clean_label
 from opentelemetry_prism.timeline.flags import health, teams, worst_first
 from opentelemetry_prism.timeline.shapes import Agent, Arrow, Figures, Team, Window
 from opentelemetry_prism.timeline.titles import titles
-from opentelemetry_prism.timeline.wording import format_milliseconds, plural
+from opentelemetry_prism.timeline.wording import damage, format_milliseconds, plural
 
 _MAX_LINES = 20
 _TOP_TOOLS = 3
@@ -34,6 +34,7 @@ def digest(window: Window, title: str | None = None, *, zone: tzinfo | None = No
     blocks.append(_listed(list(_troubles(window, name))))
     if window["trace"]["sampled"]:
         blocks.append("Traces were sampled, so totals may be too low.")
+    blocks += damage(window["trace"].get("damaged_records"))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

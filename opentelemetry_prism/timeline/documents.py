@@ -24,6 +24,7 @@ def run_document(found: Found) -> dict[str, object]:
         service=run.first.service,
         spans=[_span_in_tree(node.span, depth, totals[node]) for node, depth in walk(run.roots)],
         other_runs=[other.id for other in found.others],
+        damaged_records=found.damaged_records,
     )
 
 

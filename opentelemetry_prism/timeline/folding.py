@@ -1,6 +1,7 @@
 """What the store holds of a window, folded into its JSON."""
 
 import heapq
+import json
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from typing import Any, cast
 from opentelemetry_prism.model.records import known, milliseconds
 from opentelemetry_prism.model.spans import OPEN
 from opentelemetry_prism.store.lanes import CALLS, FAILURES, REQUESTS, RUNS, TOOLS, YOU, is_workflow
+from opentelemetry_prism.store.segments import damaged_records
 from opentelemetry_prism.timeline.cuts import Cut, View
 from opentelemetry_prism.timeline.drawing import Drawings, has_failed
 from opentelemetry_prism.timeline.flags import answerable
@@ -50,6 +52,14 @@ _RUNAWAYS = f"""
     WHERE finish = {OPEN} AND start <= ?1 AND open AND root AND figure GLOB '{RUNS}*'
         AND json_extract(details, '$.imported') IS NULL AND taken >= ?2
     ORDER BY taken DESC, span_id"""
+# The ids, as arrows have them, of the spans above those of the given rows that began by a time.
+_ABOVE = """
+    WITH RECURSIVE above (trace, span_id) AS (
+        SELECT trace, parent_id FROM json_each(?) CROSS JOIN spans ON spans.id = value
+        WHERE start / 1000 <= ? / 1000
+        UNION SELECT trace, parent_id FROM above CROSS JOIN spans USING (trace, span_id)
+    )
+    SELECT trace_id || '-' || span_id FROM above CROSS JOIN traces ON traces.id = trace"""
 
 Cuts = dict[Key, Cut]
 
@@ -67,8 +77,10 @@ class Folding:
     runaway_turns: int
 
     def window(self, *, export: Export, dropped: int, in_memory: bool) -> Window:
-        runaways = self._runaways()
-        (agents, some_agents), (workflows, some_workflows) = (self._team(x, runaways) for x in (False, True))
+        runaways, above_stuck = self._runaways(), self._above_stuck()
+        (agents, some_agents), (workflows, some_workflows) = (
+            self._team(of_workflows, runaways, above_stuck) for of_workflows in (False, True)
+        )
         thinned = some_agents or some_workflows
         calls = {key[1]: x.ended for key, x in self.view.cuts.items() if key[::2] == (CALLS, "call")}
         since, sampled = self.db.execute(_SINCE_AND_SAMPLED, (self.start,)).fetchone()
@@ -79,6 +91,7 @@ class Folding:
             truncated=thinned or (shorter and dropped > 0),
             thinned=thinned,
             dropped=dropped,
+            damaged_records=damaged_records(self.db, self.start),
             sampled=bool(sampled),
             in_memory=in_memory,
             calls_outside_agents=sum(count for lane, count in calls.items() if not lane or is_workflow(lane)),
@@ -96,7 +109,9 @@ class Folding:
             "export": export,
         }
 
-    def _team(self, of_workflows: bool, runaways: dict[str, list[Bar]]) -> tuple[Team, bool]:
+    def _team(
+        self, of_workflows: bool, runaways: dict[str, list[Bar]], above_stuck: set[str]
+    ) -> tuple[Team, bool]:
         """Also says whether it is thinned."""
         view = self.view
         families: defaultdict[str, Cuts] = defaultdict(dict)
@@ -112,6 +127,8 @@ class Folding:
         waits = {
             x["id"]: x for x in (*stuck, *(x for x in requests if not x["working"])) if x["sender"] != YOU
         }
+        innermost = [x for x in stuck if x["id"] not in above_stuck]
+        outer: list[Arrow] = [{**x, "stuck_below": True} for x in stuck if x["id"] in above_stuck]
         waiting, held = _starts(waits.values(), lambda x: x["sender"]), _starts(stuck, answerable)
 
         def weight(lane: str) -> tuple[object, ...]:
@@ -159,7 +176,7 @@ class Folding:
             "open_requests": requests[:_MAX_OPEN_REQUESTS],
             "open_count": len(requests),
             "waits": sorted(requests, key=lambda request: request["id"] not in waits)[:_MAX_WAITS],
-            "stuck": stuck[:_MAX_STUCK],
+            "stuck": (innermost + outer)[:_MAX_STUCK],
         }
         return team, thinned
 
@@ -172,6 +189,10 @@ class Folding:
         for request in found:
             request["working"] = request["kind"] == "run" or request["id"] in self.view.working
         return sorted(found, key=lambda request: (request["start_ms"], request["id"]))
+
+    def _above_stuck(self) -> set[str]:
+        rows = [id for key, each in self.view.cuts.items() if key[0] == REQUESTS for id in each.open]
+        return {id for (id,) in self.db.execute(_ABOVE, (json.dumps(rows), self.end - self.stuck_after))}
 
     def _failures(self, runs: Cuts) -> defaultdict[str, list[Bar]]:
         """Each lane's newest, and its first of each status. Newest first."""

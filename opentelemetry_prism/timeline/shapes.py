@@ -63,6 +63,8 @@ class Arrow(TypedDict):
     length: NotRequired[int]
     reply_length: NotRequired[int]
     working: NotRequired[bool]
+    # In `stuck` only: a request that was made beneath it is stuck too, and has the alert.
+    stuck_below: NotRequired[bool]
 
 
 class Edge(TypedDict):
@@ -147,6 +149,8 @@ class Trace(TypedDict):
     truncated: bool
     thinned: bool
     dropped: int
+    # About how many could not be read, if any.
+    damaged_records: NotRequired[int]
     sampled: bool
     in_memory: bool
     calls_outside_agents: int

@@ -24,6 +24,12 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def damage(records: int | None) -> list[str]:
+    """A line, if there is any."""
+    counted = plural(records or 0, "damaged record")
+    return [f"About {counted} in the journal could not be read, so totals may be too low."] if records else []
+
+
 def _rounded(value: int, unit: int) -> int:
     return (value + unit // 2) // unit
 

@@ -144,6 +144,40 @@ def test_a_runaway_is_still_going_at_the_limit_of_turns(team, monkeypatch, limit
     assert "runaway" not in flags(team.window())[0]
 
 
+def stuck_lanes(window):
+    return sorted(x["lane"] for x in AlertTracker().update(window)["open"] if x["kind"] == "stuck")
+
+
+def test_one_hang_is_one_stuck_alert_about_the_innermost_request(team):
+    node = team.span("prism.workflow.node", -999, None, team.workflow("w", -1000))
+    lead = team.run("lead", -998, None, node)
+    assert stuck_lanes(team.window()) == ["agent:lead"]
+    assert health(team.window())["workflows"][0]["flags"][0]["code"] == "stuck"
+    aide = team.run("aide", -996, None, team.delegate("aide", -997, None, lead))
+    assert stuck_lanes(team.window()) == ["agent:aide"]
+    request = team.ask("aide", "expert", -995, parent=aide)
+    assert stuck_lanes(team.window()) == ["agent:expert"]
+    team.answer(request, -5)
+    assert stuck_lanes(team.window()) == ["agent:aide"]
+
+
+def test_separate_hangs_in_one_trace_each_have_an_alert(team):
+    app = team.span("request", -1001, None)
+    both = team.workflow("both", -1000, None, app)
+    team.run("a", -999, None, both)
+    team.run("b", -999, None, both)
+    team.run("young", -5, None, team.workflow("slow", -1000, None, app))
+    assert stuck_lanes(team.window()) == ["agent:a", "agent:b", "workflow:slow"]
+
+
+def test_an_alert_that_gives_way_to_one_beneath_it_is_not_resolved(team):
+    team.run("a", -900, None, team.workflow("w", -1000))
+    tracker = AlertTracker()
+    before, after = (tracker.update(team.window(to=to)) for to in (-1, 0))
+    assert [x["lane"] for x in (*before["open"], *after["open"])] == ["workflow:w", "agent:a"]
+    assert (after["resolved"], after["changed"]) == ([], True)
+
+
 def test_a_workflow_has_health_alerts_and_lines_of_its_own(team):
     for _ in range(3):
         team.workflow("a", -20, -19, error="Boom")

@@ -199,3 +199,23 @@ def test_a_live_run_keeps_the_readers_place_and_is_lost_when_killed(page, serve,
     expect(page.locator(".figures")).to_contain_text("Tookat least")
     press(page, "Lost in")
     expect_chosen(page, re.compile(r"lost.*at least"))
+
+
+def test_failed_attempts_are_named_and_each_view_tells_of_a_damaged_record(page, serve):
+    panel = serve("""
+        import opentelemetry_prism as prism
+
+        with prism.workflow("flow"), prism.node("fetch") as node:
+            node.span.add_event("prism.workflow.retry", {"prism.attempt": 1, "error.type": "httpx.ReadError"})
+            for name in ("doomed", "whole"):
+                with prism.tool(name):
+                    pass
+    """)
+    (segment,) = panel.directory.rglob("*.seg")
+    segment.write_bytes(segment.read_bytes().replace(b"doomed", b"broken"))
+    (run,) = requests.get(f"{panel.url}api/runs").json()["runs"]
+    for address in ("", "view=cost", "view=runs", f"view=runs&run={run['run_id']}"):
+        page.goto("about:blank")
+        page.goto(f"{panel.url}#{address}")
+        expect(page.get_by_text("About 2 damaged records in the journal could not be read")).to_have_count(1)
+    expect(spans(page)).to_contain_text(["node fetchafter 1 failed attempt: ReadError"])

@@ -33,6 +33,10 @@ export function exactTokens({ usage }) {
   );
 }
 
+export const damageNote = ({ damaged_records: count }) =>
+  count > 0 &&
+  `About ${counted(count, "damaged record")} in the journal could not be read, so totals may be too low.`;
+
 /** `inFlight` is how many of the calls without tokens are under way, where that is known. */
 export function amountNotes(item, { unpriced = [], inFlight } = {}) {
   const silent = item.calls_without_usage - (inFlight ?? 0);

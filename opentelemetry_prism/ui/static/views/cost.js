@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { compact, cost, counted, duration, money, moment, number } from "../format.js";
 import { card, clipped, figures, notes, quiet, table } from "../parts.js";
 import { WEEK_MS, rangeQuery } from "../range.js";
-import { amountNotes, costMarks, costTitle, costsOf, exactTokens, explainedCost } from "./amounts.js";
+import { amountNotes, costMarks, costTitle, costsOf, damageNote, exactTokens, explainedCost } from "./amounts.js";
 import { periodName, stackedBars } from "./cost-chart.js";
 import { gettingStarted } from "./team.js";
 
@@ -40,7 +40,8 @@ export const costView = {
     if (!rows.length && !tables.model.rows.length && !tables.tool.rows.length) {
       const wider = address.last !== "all" && href({ last: "all", window_ms: null, to: null });
       const hint = wider && h("p", null, h("a", { href: wider }, "Look at the whole journal"));
-      return gettingStarted("No model or tool was called in this range", hint);
+      const damage = damageNote(tables[by]);
+      return [gettingStarted("No model or tool was called in this range", hint), damage && notes(damage)];
     }
     const measure = measureOf(total, address.measure);
     const ranked = rows.toSorted((one, other) => (measure.of(other) ?? -1) - (measure.of(one) ?? -1));
@@ -108,6 +109,7 @@ function coverage({ tables, by, to_ms, unit, utc_offset_minutes }) {
   const offset = `UTC${utc_offset_minutes < 0 ? "−" : "+"}${Math.abs(utc_offset_minutes) / 60}`;
   return [
     complete_from && `The journal is complete only from ${moment(complete_from)}.`,
+    damageNote(tables[by]),
     hint,
     sampled && "Sampled: a process kept only some of its traces, so the amounts may be too low.",
     elsewhere && `Each ${unit} is on the server's clock, ${offset}.`,

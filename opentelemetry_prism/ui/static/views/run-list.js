@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { clock, compact, counted, day, duration, exactCost, joined, number, took } from "../format.js";
 import { clipped, figures, notes, quiet, statusBadge, table } from "../parts.js";
 import { rangeQuery } from "../range.js";
-import { amountNotes, costTitle, exactTokens, explainedCost } from "./amounts.js";
+import { amountNotes, costTitle, damageNote, exactTokens, explainedCost } from "./amounts.js";
 import { NO_FILTERS, filterControls, filterQuery, isFiltered } from "./run-filters.js";
 import { gettingStarted } from "./team.js";
 
@@ -47,7 +47,7 @@ export const runList = {
     if (!list) return !context.problem && quiet("Loading…");
     const { asked, total, sum, session, runs } = list;
     const ranged = Object.values(rangeQuery(asked)).some(Boolean);
-    if (!total && !ranged && !isFiltered(asked) && !isFiltered(context.address)) {
+    if (!total && !list.damaged_records && !ranged && !isFiltered(asked) && !isFiltered(context.address)) {
       return gettingStarted("The journal has no runs yet");
     }
     const isConversation = session && total > 0 && !asked.sort;
@@ -71,7 +71,7 @@ export const runList = {
             sum.usage && [" · ", exactTokens(sum)],
             explainedCost(sum) && [" · ", explainedCost(sum, exactCost)],
           ),
-          notes(...amountNotes(sum), sampled),
+          notes(...amountNotes(sum), damageNote(list), sampled),
         ),
         runs.length
           ? table("Runs", COLUMNS, isConversation ? turns(list, now) : runs.map((run) => row(run, now)))

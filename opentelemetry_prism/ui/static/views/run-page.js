@@ -5,7 +5,7 @@ import { asMissing, request } from "../api.js";
 import { h } from "../dom.js";
 import { compact, joined, moment, number } from "../format.js";
 import { clipped, figures, notes, quiet, statusBadge } from "../parts.js";
-import { amountNotes, costTitle, explainedCost } from "./amounts.js";
+import { amountNotes, costTitle, damageNote, explainedCost } from "./amounts.js";
 import { buildOutline } from "./outline.js";
 import { runLength, runReport } from "./run-report.js";
 import { Waterfall } from "./waterfall.js";
@@ -111,6 +111,7 @@ function content(state, context) {
         "A process died. Its open spans end at its last sign of life, so they took at least that long.",
       run.exhaustion,
       ...amountNotes(run, { unpriced: reply.unpriced_models, inFlight: reply.calls_in_flight }),
+      damageNote(reply),
       run.sampled && "Sampled: a process kept only some of its traces.",
       ...reply.other_runs.slice(0, 5).map(otherRun),
       more > 0 &&

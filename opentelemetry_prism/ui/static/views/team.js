@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { compact, counted, moment, number } from "../format.js";
 import { emptyState, figures } from "../parts.js";
 import { LONGEST_MS } from "../range.js";
+import { damageNote } from "./amounts.js";
 import { wholeTeam } from "./lanes.js";
 
 /** Makes a view's `draw` from a function of a window that has lanes. `ownNotes` gives lines for its notes. */
@@ -48,6 +49,7 @@ function notes({ trace, lanes }, own = []) {
     trace.truncated &&
       trace.dropped > 0 &&
       `Truncated: the journal dropped ${counted(trace.dropped, "span")}.`,
+    damageNote(trace),
     trace.sampled && "Sampled: a process kept only some of its traces.",
     trace.in_memory && "The journal is in memory only, so other processes are not shown.",
   ].filter(Boolean);
