@@ -31,16 +31,17 @@ def read_request(request: ExportTraceServiceRequest, reject: Callable[[str], Non
 
 
 def _span(span: trace_pb2.Span, resource: Resource, scope: InstrumentationScope) -> ReadableSpan:
+    status, events, links = span.status, span.events, span.links
     return otlp_spans.span(
         name=span.name,
         context=_context(span, otlp_spans.SAMPLED),
         parent_id=_identifier(span.parent_span_id, "parentSpanId", 8),
         kind=span.kind,
         times=(span.start_time_unix_nano, span.end_time_unix_nano),
-        status=(span.status.code, span.status.message),
+        status=(status.code, status.message),
         attributes=read_attributes(span.attributes),
-        events=list(map(_event, span.events)),
-        links=list(map(_link, span.links)),
+        events=list(map(_event, events)) if events else [],
+        links=list(map(_link, links)) if links else [],
         dropped=(span.dropped_attributes_count, span.dropped_events_count, span.dropped_links_count),
         resource=resource,
         scope=scope,

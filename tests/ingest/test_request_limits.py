@@ -1,16 +1,20 @@
 """Bodies within the size limit that hold very many small things."""
 
 import json
+import sys
 import tracemalloc
 
 import pytest
 from google.protobuf.json_format import MessageToDict
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import TraceState
 
 from opentelemetry_prism.ingest import otlp_limits, otlp_spans
 from opentelemetry_prism.ingest.otlp_bodies import RefusedError, read_body
+from opentelemetry_prism.ingest.outside_filter import OutsideFilter
 from opentelemetry_prism.journal.reader import read_spans
 from opentelemetry_prism.journal.wire import nested
 from tests.support.receiving import JSON, PROTOBUF, add_span, new_request, receiving, runs_request
@@ -132,10 +136,21 @@ def test_a_resource_is_not_multiplied_by_its_scopes(journal_dir):
     assert (b"scope-1" in first.scope, b"scope-2" in second.scope) == (True, True)
 
 
+def test_the_filter_does_not_keep_the_keys_of_spans_that_have_very_many():
+    outside, first = OutsideFilter(), f"key.{id(OutsideFilter)}"
+    references = sys.getrefcount(first)
+    for lead in (first, "second", "third", "fourth"):
+        attributes = dict.fromkeys([lead, *(f"{lead}.{number}" for number in range(3000))], 1)
+        span = ReadableSpan("wide", resource=Resource.get_empty(), attributes=attributes)
+        assert outside.filter_span(span).attributes == attributes
+    assert sys.getrefcount(first) == references
+
+
 @given(st.lists(st.sampled_from(["a=1", "b=x y", " c@d=2\t", "a=2", "", "B=1", "e=", "f=1=2"]), max_size=4))
 def test_a_trace_state_reads_as_the_api_reads_it(members):
-    header = ",".join(members)
-    assert dict(otlp_spans.context(1, 1, 0, header).trace_state) == dict(TraceState.from_header([header]))
+    # Older releases of the API refuse spaces around the first and the last member, which W3C allows.
+    expected = TraceState.from_header([member.strip() for member in members])
+    assert dict(otlp_spans.context(1, 1, 0, ",".join(members)).trace_state) == dict(expected)
 
 
 def test_a_trace_state_that_is_too_long_or_not_valid_is_left_out_in_silence(caplog):
