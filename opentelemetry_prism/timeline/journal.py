@@ -143,9 +143,8 @@ class Journal:
 
 
 def unreadable_spans(directory: Path | None) -> int:
-    """Those that have gone. The store counts the damaged, which a sender counts only if there is one."""
     counts = read_counts(directory).dropped if directory else {}
-    return sum(counts.get(reason, 0) for reason in (Drop.JOURNAL_FULL, Drop.DELETED))
+    return sum(counts.get(reason, 0) for reason in (Drop.JOURNAL_FULL, Drop.DAMAGED, Drop.DELETED))
 
 
 def open_journal(directory: str | os.PathLike[str] | None = None) -> Journal:
