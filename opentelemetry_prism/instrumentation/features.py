@@ -1,8 +1,9 @@
 """Patches that work only together, and their alternatives for other releases of a library."""
 
-import pkgutil
+import functools
+import sys
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 Undo = Callable[[], None]
 
@@ -41,10 +42,20 @@ class Feature:
         return None
 
 
+def resolve(target: str) -> Any:
+    """A "module" or a "module:attribute". Raises ImportError or AttributeError if it is not there.
+
+    On Python 3.10 `pkgutil` and `importlib` lock even a loaded module, and fail if a finaliser imports then.
+    """
+    module, _, path = target.partition(":")
+    __import__(module)
+    return functools.reduce(getattr, filter(None, path.split(".")), sys.modules[module])
+
+
 def exists(target: str) -> bool:
     """Whether the installed release has this "module:attribute"."""
     try:
-        pkgutil.resolve_name(target)
+        resolve(target)
     except (ImportError, AttributeError):
         return False
     return True

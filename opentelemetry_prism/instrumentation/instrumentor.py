@@ -1,7 +1,6 @@
 """The instrumentor that every integration derives from."""
 
 import functools
-import importlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
@@ -13,7 +12,7 @@ from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from opentelemetry_prism import settings
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.instrumentation.features import Undo, undo_all
+from opentelemetry_prism.instrumentation.features import Undo, resolve, undo_all
 from opentelemetry_prism.libraries import Library
 
 
@@ -77,7 +76,7 @@ class LibraryInstrumentor(BaseInstrumentor):
             return
         missing = []
         try:
-            features = importlib.import_module(hooks).FEATURES
+            features = resolve(hooks).FEATURES
         except (ImportError, AttributeError):
             features, missing = (), ["its calls"]
         for feature in features:

@@ -1,7 +1,6 @@
 """Wrappers around a library's methods, and how to put them in and take them out."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from types import FunctionType
 from typing import Any
 
 from opentelemetry_prism.guard import report
+from opentelemetry_prism.instrumentation.features import resolve
 from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 from opentelemetry_prism.tracing import content
 
@@ -31,7 +31,7 @@ class Patch:
     def apply(self) -> Callable[[], None]:
         """Returns the function that undoes it. Raises ImportError or AttributeError if the target is gone."""
         *path, attribute = self.name.split(".")
-        owner: object = importlib.import_module(self.module)
+        owner: object = resolve(self.module)
         for part in path:
             owner = getattr(owner, part)
         if attribute not in vars(owner):

@@ -1,10 +1,12 @@
 """How patches degrade, on a small library made for the purpose."""
 
+import contextlib
 import importlib
 import sys
 
 import pytest
 
+from opentelemetry_prism.instrumentation.features import resolve
 from opentelemetry_prism.instrumentation.instrumentor import LibraryInstrumentor
 from opentelemetry_prism.libraries import Library
 from tests.support.wiring import install
@@ -70,3 +72,16 @@ def test_a_missing_feature_is_named_once_and_costs_no_other(traced, caplog):
 def test_a_module_of_the_apps_own_with_a_librarys_name_gets_no_warning(traced, caplog):
     assert traced("helper", metadata=False) == []
     assert caplog.messages == []
+
+
+def test_a_loaded_target_is_found_while_a_finaliser_imports():
+    def finaliser(frame, event, argument):
+        with contextlib.suppress(ImportError):
+            importlib.import_module("no_such_module")
+
+    sys.setprofile(finaliser)
+    try:
+        found = resolve("importlib:import_module.__name__"), resolve("importlib")
+    finally:
+        sys.setprofile(None)
+    assert found == ("import_module", importlib)

@@ -4,10 +4,8 @@ We give way to other peers. This one has no switch for Bedrock alone, leaves cac
 and estimates the counts of some models from the length of their text.
 """
 
-import importlib
-
 from opentelemetry_prism.instrumentation.clients import other_instrumentors
-from opentelemetry_prism.instrumentation.features import Feature, Undo
+from opentelemetry_prism.instrumentation.features import Feature, Undo, resolve
 
 _PACKAGE = "opentelemetry.instrumentation.botocore"
 _SERVICE = "bedrock-runtime"
@@ -24,7 +22,7 @@ class _WithoutBedrock:
         self._table = table
 
     def apply(self) -> Undo:
-        extensions = getattr(importlib.import_module(f"{_PACKAGE}.extensions"), self._table)
+        extensions = getattr(resolve(f"{_PACKAGE}.extensions"), self._table)
         if _SERVICE not in extensions:
             raise AttributeError(_SERVICE)
         loader, peer = extensions.pop(_SERVICE), PEERS.pop(_PACKAGE)

@@ -3,7 +3,6 @@
 What the request was built from saves parsing a long prompt again.
 """
 
-import pkgutil
 import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -12,7 +11,7 @@ from typing import Any
 
 from opentelemetry_prism.guard import report
 from opentelemetry_prism.instrumentation.clients.reader import Json, Reader
-from opentelemetry_prism.instrumentation.features import Hook, Undo, undo_all
+from opentelemetry_prism.instrumentation.features import Hook, Undo, resolve, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, MethodPatch, Patch, Step, around
 
 # Begins the attempt, given the request as it is about to be sent.
@@ -86,7 +85,7 @@ class HttpxSend:
     claim: Claim | None = None
 
     def apply(self) -> Undo:
-        package = pkgutil.resolve_name(self.imported_as).__name__
+        package = resolve(self.imported_as).__name__
         if not _users[package]:
             patches = around(package, "Client.send", "AsyncClient.send", _httpx_send)
             _undo[package] = [patch.apply() for patch in patches]

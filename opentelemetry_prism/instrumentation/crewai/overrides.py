@@ -1,12 +1,12 @@
 """Wraps methods in a class and in all of its subclasses, present and to come."""
 
-import importlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.features import resolve
 from opentelemetry_prism.instrumentation.patches import StepOpener, around
 from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 
@@ -32,7 +32,7 @@ class Overrides:
     opener: StepOpener
 
     def apply(self) -> Callable[[], None]:
-        root: Any = getattr(importlib.import_module(self.module), self.name)
+        root: Any = resolve(f"{self.module}:{self.name}")
         first = self.methods[0]
         getattr(root, first)
         wrappers = [patch.wrapper for patch in around(self.module, first, first, self.opener)]

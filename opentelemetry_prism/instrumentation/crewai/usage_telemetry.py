@@ -4,14 +4,13 @@ CrewAI has a tracer provider of its own. Older releases make it the global one a
 global, so either their spans would reach the app's backend, or the app's spans CrewAI.
 """
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import trace
 
 from opentelemetry_prism.guard import guarded, notice
-from opentelemetry_prism.instrumentation.features import Feature, Undo
+from opentelemetry_prism.instrumentation.features import Feature, Undo, resolve
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing import contexts
 
@@ -45,7 +44,7 @@ class _OwnProvider:
 
 class _Separation:
     def apply(self) -> Undo:
-        module: Any = importlib.import_module(_MODULE)
+        module: Any = resolve(_MODULE)
         if module.trace is not trace:
             raise AttributeError("trace")
         _leave_global_provider(module.Telemetry._instance)

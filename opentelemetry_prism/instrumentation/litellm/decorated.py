@@ -5,13 +5,12 @@ The function itself stays the same object, so it is traced wherever it was impor
 
 import functools
 import inspect
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CellType
 from typing import Any
 
-from opentelemetry_prism.instrumentation.features import Undo
+from opentelemetry_prism.instrumentation.features import Undo, resolve
 from opentelemetry_prism.instrumentation.patches import Patch
 
 # What `litellm.utils.client` calls the function that it decorates.
@@ -21,7 +20,7 @@ _VARIABLE = "original_function"
 @dataclass(frozen=True, slots=True)
 class DecoratedPatch(Patch):
     def apply(self) -> Undo:
-        cell = _cell_of(pkgutil.resolve_name(f"{self.module}:{self.name}"))
+        cell = _cell_of(resolve(f"{self.module}:{self.name}"))
         original, armed = cell.cell_contents, [True]
         cell.cell_contents = replacement = self._wrap(original, armed)
 

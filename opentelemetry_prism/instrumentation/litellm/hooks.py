@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import pkgutil
 import time
 import weakref
 from collections import Counter
@@ -16,7 +15,7 @@ from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation import unfinished
 from opentelemetry_prism.instrumentation.clients.reader import Reader, fields
 from opentelemetry_prism.instrumentation.clients.reading import retrying
-from opentelemetry_prism.instrumentation.features import Feature, exists
+from opentelemetry_prism.instrumentation.features import Feature, exists, resolve
 from opentelemetry_prism.instrumentation.litellm.calls import Call
 from opentelemetry_prism.instrumentation.litellm.decorated import DecoratedPatch
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
@@ -53,7 +52,7 @@ _STREAM_NAMES = (
     f"{_RESPONSE_STREAMS}:ResponsesAPIStreamingIterator",
     f"{_RESPONSE_STREAMS}:SyncResponsesAPIStreamingIterator",
 )
-_STREAMS = tuple(pkgutil.resolve_name(name) for name in _STREAM_NAMES if exists(name))
+_STREAMS = tuple(resolve(name) for name in _STREAM_NAMES if exists(name))
 # Newer releases send each call through one dispatcher, which may hand it to native code.
 _HAS_DISPATCHER = all(exists(f"litellm.{route}.dispatch") for route in _ROUTES) and all(
     exists(f"{_DISPATCH}:PublicDispatch.{method}") for method in ("run", "arun")

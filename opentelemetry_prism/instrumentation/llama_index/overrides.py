@@ -1,11 +1,11 @@
 """Wraps methods in every subclass of a class, present and to come."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry_prism.guard import guarded
+from opentelemetry_prism.instrumentation.features import resolve
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Wrapper
 from opentelemetry_prism.instrumentation.wrappers import FunctionWrapper
 
@@ -20,7 +20,7 @@ class Overrides:
     around: Wrapper
 
     def apply(self) -> Callable[[], None]:
-        root: type = getattr(importlib.import_module(self.module), self.name)
+        root: type = resolve(f"{self.module}:{self.name}")
         armed: Any = [True]
 
         @guarded(f"Instrumenting a subclass of {self.name}")

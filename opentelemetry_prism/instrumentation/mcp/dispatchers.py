@@ -1,7 +1,6 @@
 """mcp 2. Replaces its own spans, which quote error messages and know nothing of the tool span above them."""
 
 import functools
-import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -12,6 +11,7 @@ from opentelemetry.trace import INVALID_SPAN
 from opentelemetry_prism import conventions as c
 from opentelemetry_prism.guard import Guard, guarded
 from opentelemetry_prism.instrumentation.arguments import argument
+from opentelemetry_prism.instrumentation.features import resolve
 from opentelemetry_prism.instrumentation.mcp import client, server, transports
 from opentelemetry_prism.instrumentation.mcp.exchanges import Exchange, within
 from opentelemetry_prism.instrumentation.mcp.spans import SentRequest
@@ -22,7 +22,7 @@ from opentelemetry_prism.tracing.tools import ToolCall
 
 _DISPATCHER = "mcp.shared.jsonrpc_dispatcher"
 _GUARD = Guard("Tracing an MCP request")
-_resolve = functools.cache(pkgutil.resolve_name)
+_resolve = functools.cache(resolve)
 _connection: ContextVar[transports.Connection | None] = ContextVar("prism_mcp_connection", default=None)
 
 

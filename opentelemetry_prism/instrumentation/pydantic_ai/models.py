@@ -4,14 +4,13 @@ A wrapper's call gives way to that of the model inside it, so tokens count once 
 """
 
 import functools
-import pkgutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.instrumentation.arguments import argument
-from opentelemetry_prism.instrumentation.features import Undo, undo_all
+from opentelemetry_prism.instrumentation.features import Undo, resolve, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.instrumentation.pydantic_ai.steps import (
     READING,
@@ -89,7 +88,7 @@ class EveryModel:
     """Patches each subclass of `Model`, also those defined later: the app sees a run's model, so no proxy."""
 
     def apply(self) -> Undo:
-        root = pkgutil.resolve_name("pydantic_ai.models:Model")
+        root = resolve("pydantic_ai.models:Model")
         armed = [True]
         done: list[Undo] = [armed.clear]
 
