@@ -39,7 +39,7 @@ def note_span() -> None:
     if span_id := trace.get_current_span().get_span_context().span_id:
         made[span_id] = sys._getframe(1).f_code.co_name
     else:
-        print("No span was current in:", *traceback.format_stack(limit=-6), sep="\n", file=sys.stderr)
+        print("No span was current in:", *traceback.format_stack(limit=6), sep="\n", file=sys.stderr)
 
 
 def answer(request):

@@ -5,10 +5,11 @@ import logging
 import sys
 import traceback
 from collections.abc import Callable, Hashable
-from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
 from typing import ParamSpec, TypeVar
+
+from opentelemetry_prism.variables import ContextVar
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -3,7 +3,6 @@
 import itertools
 from collections import OrderedDict
 from collections.abc import Mapping
-from contextvars import ContextVar
 from typing import Any, overload
 
 from opentelemetry.context import Context
@@ -15,6 +14,7 @@ from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import content, metrics, names, randomness, references, spending, values
 from opentelemetry_prism.tracing.decorators import F
 from opentelemetry_prism.tracing.scopes import Attributes, Disabled, Scope, span_name
+from opentelemetry_prism.variables import ContextVar
 
 MAX_OPEN_CHILDREN = 1024
 # Together, the 128 events that the SDK keeps of a span.

@@ -6,15 +6,17 @@ made it, and a generator may be resumed or collected anywhere.
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextvars import ContextVar, Token
+from contextvars import Token
 from types import TracebackType
 from typing import Any, cast
 
-from opentelemetry.context import Context, attach, create_key, get_current
+from opentelemetry import context as context_api
+from opentelemetry.context import Context, create_key, get_current
 from opentelemetry.trace import INVALID_SPAN, Span, get_current_span, set_span_in_context
 from opentelemetry.util.types import AttributeValue
 
 from opentelemetry_prism.tracing import generators
+from opentelemetry_prism.variables import ContextVar, before_a_finaliser_sets, safe_setter
 
 SCOPE = create_key("prism-scope")
 STAMP = create_key("prism-stamp")
@@ -25,6 +27,8 @@ FALLBACK = create_key("prism-fallback")
 (SPAN,) = set_span_in_context(INVALID_SPAN, Context())
 
 Stamp = Mapping[str, AttributeValue]
+
+attach = safe_setter(context_api.attach)
 
 EMPTY = Context()
 NO_STAMP: Stamp = {}
@@ -104,6 +108,8 @@ class Block:
             return
         if self._in_generator is not None:
             self._in_generator.forget()
+        if kind is GeneratorExit:
+            before_a_finaliser_sets()
         # Blocks that suspended generators left open inside this one go with it. A generator that is being
         # closed must not do that to the blocks of whoever closes it.
         if get_current().get(BLOCK) is self or (kind is not GeneratorExit and self in open_blocks()):

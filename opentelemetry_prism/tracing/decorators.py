@@ -8,11 +8,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, 
 from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
-from opentelemetry.context import Context, attach, get_current
+from opentelemetry.context import Context, get_current
 
 from opentelemetry_prism.backports import signature
 from opentelemetry_prism.guard import guarded, notice
 from opentelemetry_prism.tracing import content, contexts, exits
+from opentelemetry_prism.variables import before_a_finaliser_sets
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,7 +75,7 @@ class _OwnContext:
 
     def swap(self, *_: object) -> None:
         context, self._aside = self._aside, get_current()
-        attach(context)
+        contexts.attach(context)
 
     __enter__ = __exit__ = swap
 
@@ -137,6 +138,7 @@ def _generator(function: _Function, open_scope: _Opener) -> _Function:
                 try:
                     step, sent = generator.send, (yield item)
                 except BaseException as thrown:  # noqa: BLE001 - passed on, GeneratorExit included
+                    before_a_finaliser_sets()
                     step, sent = generator.throw, thrown
                 own.resume()
 

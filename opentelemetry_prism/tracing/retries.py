@@ -6,10 +6,12 @@ follows any, which covers a fallback and a library that numbers each try from 1.
 """
 
 from collections.abc import Callable
-from contextvars import ContextVar, Token
+from contextvars import Token
 from typing import NamedTuple
 
 from opentelemetry.trace import SpanContext
+
+from opentelemetry_prism.variables import ContextVar
 
 
 class Failure(NamedTuple):

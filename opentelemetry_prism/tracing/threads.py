@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import wrapt
-from opentelemetry.context import Context, attach, get_current
+from opentelemetry.context import Context, get_current
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import contexts, generators
@@ -70,11 +70,11 @@ def _patch_pool(module: Any) -> None:
 
 def _run_in(context: Context, function: _Function, /, *args: Any, **kwargs: Any) -> Any:
     before = get_current()
-    attach(context)
+    contexts.attach(context)
     try:
         return function(*args, **kwargs)
     finally:
-        attach(before)
+        contexts.attach(before)
 
 
 def _run(function: _Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -84,7 +84,7 @@ def _run(function: _Function, /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
     finally:
         if get_current().get(contexts.BLOCK) is not before.get(contexts.BLOCK):
-            attach(before)
+            contexts.attach(before)
 
 
 def _submit(submit: _Function, pool: object, /, *args: Any, **kwargs: Any) -> Any:

@@ -153,6 +153,56 @@ def test_an_interrupt_at_any_step_of_a_start_leaves_no_span_open(receiver, sampl
     assert "cancelled" in str(receiver.spans) and "prism.lost" not in str(receiver.spans)
 
 
+@pytest.mark.parametrize(
+    ("garbage", "work"),
+    [("Traced()", "agent_run"), ("decorated()", "own_variable"), ("undecorated()", "own_variable")],
+)
+def test_a_finaliser_that_runs_inside_the_setting_of_a_context_variable_corrupts_nothing(garbage, work):
+    source = f"""
+        import contextvars, gc, itertools, sys
+        import opentelemetry_prism as prism
+        from opentelemetry import trace
+        variables = [contextvars.ContextVar(str(number)) for number in range(20)]
+        class Traced:
+            def __next__(self):
+                pass
+            def __del__(self):
+                with prism.tool("t"):
+                    pass
+        @prism.tool
+        def decorated():
+            yield
+        def undecorated():
+            with prism.tool("t"):
+                yield
+        def agent_run():
+            with prism.agent("a"), prism.model_call("m") as call:
+                assert trace.get_current_span() is call.span
+        def own_variable():
+            for variable in variables:
+                variable.set([variable])
+            assert all(contextvars.copy_context()[variable] == [variable] for variable in variables)
+        def collect_inside(frame, event, function):
+            if event == "c_call" and function.__name__ in ("set", "reset") and next(turns) % 7 == 0:
+                sys.setprofile(None)
+                cycle = [{garbage}]
+                next(cycle[0])
+                cycle.append(cycle)
+                del cycle
+                kept[:] = [set() for _ in range(30)]
+                gc.set_threshold(gc.get_count()[0] + number % 5 - 1)
+        turns, kept = itertools.count(), []
+        own_variable()
+        agent_run()
+        for number in range(1000):
+            gc.set_threshold(10**6)
+            gc.collect(1)
+            sys.setprofile(collect_inside)
+            {work}()
+    """
+    assert run_app(source, OTEL_TRACES_EXPORTER="none", PYTHONMALLOC="debug").stderr == ""
+
+
 def test_a_short_soak():
     figures, failures = soak(seed=sys.version_info.minor, calls=1000)
     assert failures == []

@@ -7,7 +7,6 @@ import math
 import time
 import zlib
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 import requests
@@ -21,6 +20,7 @@ from opentelemetry_prism.export.retry_policy import Answer, Verdict, from_http_s
 from opentelemetry_prism.export.transports.credentials import from_provider
 from opentelemetry_prism.export.transports.interface import SetupError
 from opentelemetry_prism.export.transports.sockets import check_sockets_of
+from opentelemetry_prism.variables import ContextVar
 from opentelemetry_prism.version import __version__
 
 _MAX_REPLY_BYTES = 4 << 20

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,6 +15,7 @@ from opentelemetry_prism.instrumentation.features import Feature, exists
 from opentelemetry_prism.instrumentation.mcp.client import waiting
 from opentelemetry_prism.instrumentation.patches import Arguments, DirectPatch, Keywords, Patch
 from opentelemetry_prism.tracing.decorators import decorate
+from opentelemetry_prism.variables import ContextVar
 
 _QUERY = "claude_agent_sdk._internal.query"
 _GUARD = Guard("Tracing claude-agent-sdk")

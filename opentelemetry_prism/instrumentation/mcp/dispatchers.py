@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry.trace import INVALID_SPAN
@@ -19,6 +18,7 @@ from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Pat
 from opentelemetry_prism.tracing import contexts
 from opentelemetry_prism.tracing.scopes import current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
+from opentelemetry_prism.variables import ContextVar
 
 _DISPATCHER = "mcp.shared.jsonrpc_dispatcher"
 _GUARD = Guard("Tracing an MCP request")

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from opentelemetry_prism.instrumentation.features import Feature, Undo, undo_all
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch
 from opentelemetry_prism.tracing import values
 from opentelemetry_prism.tracing.scopes import Attributes
+from opentelemetry_prism.variables import ContextVar
 
 # Asked when a request has ended, since the answer to the first one brings the session's id.
 Connection = Callable[[], Attributes]

@@ -3,7 +3,6 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, ClassVar
 
 from opentelemetry_prism.instrumentation.clients import direct, other_instrumentors, parts, sending
@@ -13,6 +12,7 @@ from opentelemetry_prism.instrumentation.openai.apis import APIS
 from opentelemetry_prism.instrumentation.openai.chat import ChatReader
 from opentelemetry_prism.instrumentation.patches import Arguments, Keywords, Patch, Step, around
 from opentelemetry_prism.tracing.retries import Retries
+from opentelemetry_prism.variables import ContextVar
 
 
 class _Completions(ChatReader):

@@ -1,7 +1,6 @@
 """One call of the Runner: its first agent's run, and below that each agent that it hands off to."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from types import SimpleNamespace, TracebackType
 from typing import Any
 
@@ -17,6 +16,7 @@ from opentelemetry_prism.tracing.agents import Run
 from opentelemetry_prism.tracing.delegation import Delegation
 from opentelemetry_prism.tracing.scopes import Scope
 from opentelemetry_prism.tracing.sessions import Session
+from opentelemetry_prism.variables import ContextVar
 
 _ENDING = "Ending an openai-agents run"
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from opentelemetry_prism.tracing import content
 from opentelemetry_prism.tracing.guardrails import Guardrail
 from opentelemetry_prism.tracing.scopes import Scope, current_scope
 from opentelemetry_prism.tracing.tools import ToolCall
+from opentelemetry_prism.variables import ContextVar
 
 _ACTIONS = {"allow": "allow", "reject_content": "block", "raise_exception": "tripwire"}
 _Observer = Callable[[Any], object]

@@ -1,7 +1,8 @@
 """Which piece of work the adapter is starting a span for, so that an importer can derive its ids."""
 
-from contextvars import ContextVar
 from typing import NamedTuple
+
+from opentelemetry_prism.variables import ContextVar
 
 
 class Key(NamedTuple):
