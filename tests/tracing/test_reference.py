@@ -111,7 +111,9 @@ def test_every_name_in_the_code_has_a_row_and_every_value_a_mention():
 
 def test_the_page_lists_the_spans_and_events_that_the_example_emits(example):
     assert {span.name.split()[0] for span in example.spans} == rows("Spans").keys()
-    assert {event.name for span in example.spans for event in span.events} == rows("Events").keys()
+    only_in_langgraph = {conventions.RETRY_EVENT}
+    emitted = {event.name for span in example.spans for event in span.events}
+    assert emitted | only_in_langgraph == rows("Events").keys()
 
 
 def test_the_page_lists_every_attribute_that_the_example_emits(example):
