@@ -20,7 +20,7 @@ from opentelemetry_prism.model.senders import GEMINI_CALL
 from opentelemetry_prism.pricing.charges import read_charges
 
 _TABLES = """
-    CREATE TABLE work (key TEXT PRIMARY KEY, trace, span, parent, run_id, session, turn, fullness)
+    CREATE TABLE work (key BLOB PRIMARY KEY, trace, span, parent, run_id, session, turn, fullness)
         WITHOUT ROWID;
     CREATE TABLE homes (trace, segment, PRIMARY KEY (trace, segment)) WITHOUT ROWID;"""
 _PUT = """
@@ -69,6 +69,11 @@ def fullness(attributes: Mapping[str, object]) -> int:
     return min(given + made + 1, 2**50) * 64 + details * 2 + (not charges.other)
 
 
+def _as_stored(key: str) -> bytes:
+    """As the journal has an id with a lone surrogate, which SQLite refuses."""
+    return key.encode(errors="backslashreplace")
+
+
 class SessionIndex:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -79,11 +84,11 @@ class SessionIndex:
         self.catch_up(with_work=True)
 
     def get(self, key: str) -> Place | None:
-        row = self._db.execute("SELECT * FROM work WHERE key = ?", (key,)).fetchone()
+        row = self._db.execute("SELECT * FROM work WHERE key = ?", (_as_stored(key),)).fetchone()
         return row and Place._make(row[1:])
 
     def put(self, key: str, place: Place) -> None:
-        self._db.execute(_PUT, (key, *place))
+        self._db.execute(_PUT, (_as_stored(key), *place))
 
     def segments_of(self, traces: Iterable[str]) -> dict[str, int] | None:
         """With their sizes. None if one has gone since the index was made."""

@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -408,6 +409,17 @@ def test_a_terminal_gets_a_progress_bar(home):
     os.close(ours)
     os.close(theirs)
     assert b"Importing" in shown and b"100%" in shown
+
+
+@each_cli
+def test_ids_with_a_lone_surrogate_are_imported(cli, home, internal_errors):
+    rows = re.sub(
+        r'("(?:id|requestId|sessionId|call_id|tool_use_id)": "[^"]*)',
+        r"\1\\ud800",
+        json.dumps(SESSIONS[cli]()),
+    )
+    command("import", write(home / "a.jsonl", json.loads(rows)))
+    assert (open_journal().runs().total, internal_errors) == (1, [])
 
 
 def spoiled(value, random):
