@@ -1,17 +1,29 @@
 import concurrent.futures.thread  # noqa: F401 (before any test's provider, or its fork hook hangs)
 import json
 import os
+import signal
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from opentelemetry_prism import guard, settings
 from opentelemetry_prism.privacy import failed_errors, failed_traces
+from tests.support.connection_pools import keep_pools_from_deadlocking
 from tests.support.groups import BaseExceptionGroup
 from tests.support.receiver import Receiver
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+keep_pools_from_deadlocking()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer(settings):
+    """A finaliser or an event loop can swallow the time-out's exception, so the alarm repeats."""
+    result = yield
+    if signal.getitimer(signal.ITIMER_REAL)[0]:
+        signal.setitimer(signal.ITIMER_REAL, settings.timeout, 10)
+    return result
 
 
 @pytest.fixture(autouse=True)
