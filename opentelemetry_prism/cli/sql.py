@@ -18,7 +18,9 @@ from opentelemetry_prism.cli.options import dir_option, json_option
 from opentelemetry_prism.cli.progress import journal_with_progress
 from opentelemetry_prism.cli.sql_formats import WRITERS, Result
 from opentelemetry_prism.cli.terminal import discard_stdout, plain
+from opentelemetry_prism.store.segments import damaged_records
 from opentelemetry_prism.store.views import VIEWS
+from opentelemetry_prism.timeline.wording import damage
 
 _REFUSALS = ("not authorized", "authorization denied", "readonly", "cannot modify", "may not be")
 _FAULTS = ("disk", "locked", "not a database", "unable to open")
@@ -53,6 +55,8 @@ def sql(query: str | None, chosen: str | None, output: Path | None, directory: P
     ):
         db.text_factory = lambda data: data.decode(errors="replace")
         if query is not None:
+            for line in damage(damaged_records(db, None)):
+                click.echo(line, err=True)
             WRITERS[form](_result(db, query), out)
         elif form == "table":
             out.write("\n".join(_describe(db, view) for view in VIEWS).encode())

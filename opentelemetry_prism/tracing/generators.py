@@ -18,6 +18,7 @@ from opentelemetry.context import Context, create_key
 
 from opentelemetry_prism.guard import guarded
 from opentelemetry_prism.tracing import exits
+from opentelemetry_prism.variables import safe_setter
 
 _GENERATOR = CO_GENERATOR | CO_ASYNC_GENERATOR
 # These open a block on behalf of their caller.
@@ -156,16 +157,17 @@ def _patch_tasks(loop_class: Any) -> None:
     """A new task copies the real context, and does not have the generator on its stack."""
     owner = next(kind for kind in loop_class.__mro__ if "create_task" in vars(kind))
     create = owner.create_task
+    attach, detach = safe_setter(context_api.attach), safe_setter(context_api.detach)
 
     @functools.wraps(create)
     def create_task(*args: Any, **kwargs: Any) -> Any:
         if not _open or type(context := context_api.get_current()) is not Resumed:
             return create(*args, **kwargs)
-        token = context_api.attach(Context(context))
+        token = attach(Context(context))
         try:
             return create(*args, **kwargs)
         finally:
-            context_api.detach(token)
+            detach(token)
 
     try:
         owner.create_task = create_task

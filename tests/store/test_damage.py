@@ -9,6 +9,7 @@ import opentelemetry_prism as prism
 from opentelemetry_prism.cli.main import main
 from opentelemetry_prism.journal.format import Kind, frame
 from tests.store.answers import answers, remove_store
+from tests.support.processes import otel_prism
 from tests.timeline.teams import Team, ms
 
 NOTE = "About 2 damaged records in the journal could not be read, so totals may be too low."
@@ -53,6 +54,16 @@ def test_each_reader_says_once_that_records_are_damaged(team):
         assert output(*command).count(NOTE) == 1, command
     shown = json.loads(output("show", "--json"))
     assert (shown["usage"]["input_tokens"], shown["damaged_records"], damaged(team)) == (100, 2, 2)
+
+
+def test_sql_tells_of_damage_apart_from_its_rows(team):
+    record(team, -50, "doomed", "doomed", "whole")
+    query = ("sql", "--format", "csv", "SELECT model FROM model_calls WHERE model = 'whole'")
+    assert otel_prism(*query).stderr == ""
+    alter(team)
+    remove_store(team.directory)
+    result = otel_prism(*query)
+    assert (result.stdout.split(), result.stderr) == (["model", "whole"], f"{NOTE}\n")
 
 
 def test_damage_counts_once_however_it_is_read_and_goes_with_its_segment(team):
