@@ -3,12 +3,14 @@
 import gc
 import re
 import weakref
+from importlib.util import find_spec
 
 import pytest
 
 import opentelemetry_prism as prism
 from opentelemetry_prism.libraries import FRAMEWORKS, LIBRARIES
 from opentelemetry_prism.privacy import failed_errors
+from tests.integrations.subject import OFFLINE
 from tests.support.model_server import ModelServer, Reply
 from tests.support.processes import run_app
 
@@ -78,8 +80,7 @@ def sent(receiver, signal):
 
 
 def run(source, receiver, server):
-    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    run_app(LOGGING + source, **variables, **server.environment())
+    run_app(LOGGING + source, OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url, **OFFLINE | server.environment())
 
 
 def test_the_error_stays_content_wherever_it_is_logged_or_recorded(receiver):
@@ -96,7 +97,8 @@ def test_the_error_stays_content_wherever_it_is_logged_or_recorded(receiver):
 
 
 def test_litellms_debug_lines_and_errors_lose_their_text(receiver):
-    pytest.importorskip("litellm")
+    if not find_spec("litellm"):  # Importing it here would fetch its price table.
+        pytest.skip("litellm is not installed")
     app = """
 import os, litellm
 logging.root.setLevel(logging.DEBUG)
