@@ -1,21 +1,16 @@
 """A real Prometheus on loopback."""
 
 import json
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
 
 import requests
 
+from tests.support.ports import answers, free_port
 from tests.support.receiver import wait_until
 
 JOB = "demo"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Prometheus:
@@ -26,12 +21,6 @@ class Prometheus:
         answer = requests.get(f"{self._url}/api/v1/{path}", params=query, timeout=30).json()
         assert answer["status"] == "success", answer
         return answer["data"]
-
-    def ready(self):
-        try:
-            return requests.get(f"{self._url}/-/ready", timeout=5).ok
-        except requests.ConnectionError:
-            return False
 
     def next_scrape(self, after=0):
         """The time of the first good scrape that begins `after` seconds from now, or later."""
@@ -57,8 +46,7 @@ def scraping(port, rules, directory):
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
     with subprocess.Popen(["prometheus", *flags, "--log.level=warn"], cwd=directory) as process:
         try:
-            server = Prometheus(address)
-            wait_until(server.ready)
-            yield server
+            wait_until(lambda: answers(f"http://{address}/-/ready"))
+            yield Prometheus(address)
         finally:
             process.kill()

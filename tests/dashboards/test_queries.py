@@ -18,8 +18,9 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from pytest import approx
 
-from tests.dashboards.prometheus import JOB, Prometheus, free_port, scraping
+from tests.dashboards.prometheus import JOB, Prometheus, scraping
 from tests.support.otlp import attributes
+from tests.support.ports import free_port
 from tests.support.receiver import Receiver, Reply, wait_until
 
 yaml = pytest.importorskip("yaml")

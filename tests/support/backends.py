@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import requests
+
+from tests.support.ports import answers, free_port
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -22,9 +23,7 @@ class Server:
         self.directory.mkdir(parents=True, exist_ok=True)
         self._variables = variables
         self._process = None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def command(self):
@@ -79,10 +78,7 @@ class Server:
         self.stop()
 
     def _healthy(self):
-        try:
-            return requests.get(f"{self.url}/health", timeout=2).ok
-        except requests.RequestException:
-            return False
+        return answers(f"{self.url}/health")
 
 
 class MLflow(Server):

@@ -1,7 +1,6 @@
 import asyncio
 import atexit
 import functools
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import chromadb
 
 from opentelemetry_prism.instrumentation.chromadb import ChromaInstrumentor
 from tests.integrations.subject import CANARY, Subject
+from tests.support.ports import answers, free_port
 from tests.support.receiver import wait_until
 
 RECORDS = {
@@ -32,19 +32,14 @@ def new_collection(client=None, embedding_function=None):
 @functools.cache
 def server_port():
     """Chroma's async client works over HTTP only, so this starts its server, once for all tests."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     folder = tempfile.TemporaryDirectory()
     program = Path(sys.executable).with_name("chroma")
     command = [program, "run", "--path", folder.name, "--host", "127.0.0.1", "--port", str(port)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder.name)
     atexit.register(lambda: (process.kill(), process.wait(), folder.cleanup()))
 
-    def listening():
-        with socket.socket() as attempt:
-            return attempt.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_until(listening, 60)
+    wait_until(lambda: answers(f"http://127.0.0.1:{port}/api/v2/heartbeat"), 60)
     return port
 
 
