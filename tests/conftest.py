@@ -1,7 +1,6 @@
 import concurrent.futures.thread  # noqa: F401 (before any test's provider, or its fork hook hangs)
 import json
 import os
-import signal
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -11,19 +10,11 @@ from opentelemetry_prism.privacy import failed_errors, failed_traces
 from tests.support.connection_pools import keep_pools_from_deadlocking
 from tests.support.groups import BaseExceptionGroup
 from tests.support.receiver import Receiver
+from tests.support.time_limits import pytest_runtest_makereport, pytest_timeout_set_timer  # noqa: F401
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 keep_pools_from_deadlocking()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_timeout_set_timer(settings):
-    """A finaliser or an event loop can swallow the time-out's exception, so the alarm repeats."""
-    result = yield
-    if signal.getitimer(signal.ITIMER_REAL)[0]:
-        signal.setitimer(signal.ITIMER_REAL, settings.timeout, 10)
-    return result
 
 
 @pytest.fixture(autouse=True)
