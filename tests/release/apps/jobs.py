@@ -4,7 +4,8 @@ import json
 import os
 import sys
 
-from celery import Celery
+from billiard.util import set_pdeathsig
+from celery import Celery, signals
 
 import opentelemetry_prism as prism
 
@@ -13,6 +14,15 @@ app.conf.broker_transport_options = {"data_folder_in": ".", "data_folder_out": "
 
 with prism.agent("start-up"):
     pass
+
+
+@signals.worker_process_init.connect
+def outlive_the_supervisor(**_):
+    """Linux kills a replacement child when the thread that forked it ends.
+
+    If the child then holds the pool's lock, Celery never exits, with or without us.
+    """
+    set_pdeathsig(0)
 
 
 @app.task(name="answer")
