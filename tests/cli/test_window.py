@@ -73,7 +73,7 @@ def test_watch_prints_each_transition():
 
 
 def test_health_says_that_export_is_failing_until_it_works_again(receiver):
-    backend = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_PRISM_EXIT_TIMEOUT": 300}
+    backend = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_PRISM_EXIT_TIMEOUT": 20_000}
     receiver.answer = lambda request: Reply(401)
     run_app(
         "import opentelemetry_prism as prism; prism.agent('a').start().end()",

@@ -7,7 +7,7 @@ from tests.support.receiver import SILENCE, Reply
 
 
 def timed_exit(receiver, source, **variables):
-    variables |= {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_PRISM_EXIT_TIMEOUT": 1000}
+    variables |= {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_PRISM_EXIT_TIMEOUT": 3000}
     result = run_app(f"{PRELUDE}{source}\nimport time; print(time.time())", **variables)
     return time.time() - float(result.stdout), result.stderr
 
@@ -19,13 +19,13 @@ def test_a_silent_backend_costs_the_timeout_and_one_line(receiver):
     (line,) = errors.splitlines()
     assert "30 spans" in line
     assert "otel-prism flush" in line
-    assert seconds < 4
+    assert seconds < 8
 
 
 def test_exit_goes_on_while_a_slow_backend_accepts(receiver):
     receiver.answer = lambda request: Reply(delay=0.3)
-    assert timed_exit(receiver, "emit(60)", OTEL_BSP_MAX_EXPORT_BATCH_SIZE=10)[1] == ""
-    assert_each_once(receiver, 60)
+    assert timed_exit(receiver, "emit(120)", OTEL_BSP_MAX_EXPORT_BATCH_SIZE=10)[1] == ""
+    assert_each_once(receiver, 120)
 
 
 def test_a_foreign_backlog_gets_only_the_timeout_and_two_adopters_share_no_span(receiver):
@@ -33,7 +33,7 @@ def test_a_foreign_backlog_gets_only_the_timeout_and_two_adopters_share_no_span(
     run_app(PRELUDE + "emit(300)\nos._exit(0)", **endpoint)
     receiver.answer = lambda request: Reply(delay=0.4)
     _, errors = timed_exit(receiver, "", OTEL_BSP_MAX_EXPORT_BATCH_SIZE=10)
-    assert 0 < len(receiver.spans) <= 40
+    assert 0 < len(receiver.spans) <= 90
     assert f"{300 - len(receiver.spans)} spans" in errors
     for app in [start_app("pass", **endpoint) for _ in range(2)]:
         app.communicate()

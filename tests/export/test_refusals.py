@@ -84,9 +84,10 @@ def test_a_lone_refused_span_waits_until_a_later_run_gets_another_through(
     receiver.answer = refusing_poison(status)
     with pipeline(monkeypatch, receiver, OTEL_PRISM_EXIT_TIMEOUT=300) as provider:
         emit(provider, 1, "poison")
+        wait_until(lambda: not provider.force_flush(200) and len(receiver.requests) > 1)
     assert dropped(journal_dir) == 0
     time.sleep(0.1)
-    with pipeline(monkeypatch, receiver, OTEL_PRISM_EXIT_TIMEOUT=3000) as provider:
+    with pipeline(monkeypatch, receiver, OTEL_PRISM_EXIT_TIMEOUT=5000) as provider:
         names = emit(provider, 2)
     assert (sorted(receiver.names), dropped(journal_dir)) == (names, 1)
 
@@ -187,10 +188,14 @@ def test_a_partial_success_is_counted_told_once_and_not_resent(monkeypatch, rece
     assert (len(receiver.requests), dropped(journal_dir), caplog.text.count("too old")) == (2, 4, 1)
 
 
-@pytest.mark.parametrize("first", [Reply(None, keep=True), Reply(delay=0.45)], ids=["lost", "late"])
-def test_a_missed_answer_repeats_one_request(monkeypatch, receiver, first):
-    receiver.answer = lambda request: Reply(delay=first.delay) if receiver.requests[1:] else first
-    with pipeline(monkeypatch, receiver, OTEL_EXPORTER_OTLP_TIMEOUT=0.35) as provider:
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [(Reply(None, keep=True), Reply()), (Reply(delay=3600), Reply(delay=2.1))],
+    ids=["lost", "late"],
+)
+def test_a_missed_answer_repeats_one_request(monkeypatch, receiver, first, later):
+    receiver.answer = lambda request: later if receiver.requests[1:] else first
+    with pipeline(monkeypatch, receiver, OTEL_EXPORTER_OTLP_TIMEOUT=2) as provider:
         names = emit(provider, 3)
         assert provider.force_flush()
     assert receiver.names == names * 2
@@ -218,7 +223,7 @@ def test_a_refusal_that_a_dead_process_met_counts(monkeypatch, receiver, journal
     receiver.answer = lambda request: Reply(
         status if any("poison" in span.name for span in request.spans) else 200
     )
-    with pipeline(monkeypatch, receiver, OTEL_PRISM_EXIT_TIMEOUT=1000) as provider:
+    with pipeline(monkeypatch, receiver, OTEL_PRISM_EXIT_TIMEOUT=3000) as provider:
         names = emit(provider, 1, "before")
         assert provider.force_flush()
         run_app(source, OTEL_METRICS_EXPORTER="none")

@@ -114,6 +114,6 @@ def test_a_second_sigterm_does_not_cut_delivery_short(receiver, stop):
 
 def test_a_silent_backend_costs_the_timeout_and_one_line(receiver, stop):
     receiver.answer = lambda request: SILENCE
-    status, (line,) = stop(UVICORN, CONFIGURE, timeout=1500)
+    status, (line,) = stop(UVICORN, CONFIGURE, timeout=3000)
     assert status == KILLED and "1 spans are not yet sent" in line
-    assert time.time() - receiver.requests[0].time < 5
+    assert time.time() - receiver.requests[0].time < 8

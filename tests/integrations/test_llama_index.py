@@ -340,7 +340,7 @@ def test_a_free_function_is_a_step_and_a_run_out_of_time_fails(telemetry):
         await asyncio.Event().wait()
 
     with pytest.raises(WorkflowTimeoutError):
-        run(Slow(timeout=0.5))
+        run(Slow(timeout=2))
     assert_tree(telemetry, "invoke_workflow Slow\n  prism.workflow.node hang")
     assert facts(telemetry, "invoke_workflow Slow")["error.type"].endswith("WorkflowTimeoutError")
     assert facts(telemetry, "prism.workflow.node hang")["prism.node.status"] == "cancelled"

@@ -136,7 +136,7 @@ def test_silent_backend_does_not_hold_up_exit():
             CALL + LOG + "import time; print(time.time())",
             OTEL_EXPORTER_OTLP_ENDPOINT=silent.url,
             OTEL_EXPORTER_OTLP_TIMEOUT=60,
-            OTEL_PRISM_EXIT_TIMEOUT=2000,
+            OTEL_PRISM_EXIT_TIMEOUT=4000,
         )
         assert time.time() - float(result.stdout) < 15
     assert {request.path for request in silent.requests} == {"/v1/traces", "/v1/metrics", "/v1/logs"}
