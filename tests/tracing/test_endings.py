@@ -155,11 +155,17 @@ def test_an_interrupt_at_any_step_of_a_start_leaves_no_span_open(receiver, sampl
 
 @pytest.mark.parametrize(
     ("garbage", "work"),
-    [("Traced()", "agent_run"), ("decorated()", "own_variable"), ("undecorated()", "own_variable")],
+    [
+        ("Traced()", "agent_run"),
+        ("SetsOnce()", "agent_run"),
+        ("SetsOnce()", "task_in_a_generator"),
+        ("decorated()", "own_variable"),
+        ("undecorated()", "own_variable"),
+    ],
 )
 def test_a_finaliser_that_runs_inside_the_setting_of_a_context_variable_corrupts_nothing(garbage, work):
     source = f"""
-        import contextvars, gc, itertools, sys
+        import asyncio, contextvars, gc, itertools, sys
         import opentelemetry_prism as prism
         from opentelemetry import trace
         variables = [contextvars.ContextVar(str(number)) for number in range(20)]
@@ -169,6 +175,10 @@ def test_a_finaliser_that_runs_inside_the_setting_of_a_context_variable_corrupts
             def __del__(self):
                 with prism.tool("t"):
                     pass
+        class SetsOnce(Traced):
+            # A second set would use the freed table's memory again, and hide the fault.
+            def __del__(self):
+                variables[0].set([variables[0]])
         @prism.tool
         def decorated():
             yield
@@ -182,6 +192,22 @@ def test_a_finaliser_that_runs_inside_the_setting_of_a_context_variable_corrupts
             for variable in variables:
                 variable.set([variable])
             assert all(contextvars.copy_context()[variable] == [variable] for variable in variables)
+        async def current_span():
+            return trace.get_current_span()
+        async def starts_a_task():
+            with prism.tool("t") as tool:
+                yield
+                own_variable()
+                sys.setprofile(collect_inside)
+                task = asyncio.create_task(current_span())
+                sys.setprofile(None)
+                assert await task is tool.span
+            yield
+        def task_in_a_generator(loop=asyncio.new_event_loop()):
+            sys.setprofile(None)
+            steps = starts_a_task()
+            for _ in range(3):
+                loop.run_until_complete(anext(steps, None))
         def collect_inside(frame, event, function):
             if event == "c_call" and function.__name__ in ("set", "reset") and next(turns) % 7 == 0:
                 sys.setprofile(None)
