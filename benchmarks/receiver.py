@@ -18,13 +18,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import requests
 
 from benchmarks.peers.contenders import Contender
 from opentelemetry_prism.export.otlp_json import to_json
+from tests.support.ports import answers
 from tests.support.receiving import JSON, PROTOBUF, Receiving, receiving, runs_request
 
 _RUNS_IN_REQUEST = 170
@@ -71,17 +72,12 @@ def phoenix_rate() -> float:
         with closing(sqlite3.connect(f"{folder}/phoenix.db")) as db:
             return db.execute("SELECT count(*) FROM spans").fetchone()[0]
 
-    def is_ready() -> bool:
-        with suppress(requests.ConnectionError):
-            return requests.get("http://127.0.0.1:6006/healthz").ok
-        return False
-
     with tempfile.TemporaryDirectory() as folder:
         variables = os.environ | _PHOENIX_SWITCHES | {"PHOENIX_WORKING_DIR": folder}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([_PHOENIX.bin / "phoenix", "serve"], env=variables, **quiet) as process:
             try:
-                while not is_ready():
+                while not answers("http://127.0.0.1:6006/healthz"):
                     if process.poll() is not None:
                         raise SystemExit("Phoenix did not start.")
                     time.sleep(0.2)
